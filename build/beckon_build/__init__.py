@@ -1,0 +1,1 @@
+"""What makes packs: networks, training data, training and export."""

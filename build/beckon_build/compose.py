@@ -1,0 +1,119 @@
+"""Builds training pictures: views of scenes, with hands transplanted into them.
+
+Most poses come only as crops with no surroundings. A transplant sets such a crop on a real arm in
+a real room, and bends the room's colours to meet it, so that no seam gives away the box.
+"""
+
+import math
+import string
+from dataclasses import dataclass
+from random import Random
+
+import cv2
+import numpy as np
+
+from beckon_backend.geometry import Box
+from beckon_backend.picture import GREY, Floats, Pixels
+from beckon_build.dataset import Pyramid
+
+
+def log_uniform(rng: Random, low: float, high: float) -> float:
+    return math.exp(rng.uniform(math.log(low), math.log(high)))
+
+
+def random_tilt(rng: Random) -> float:
+    return rng.uniform(-32, 32) if rng.random() < 0.35 else rng.gauss(0, 7)
+
+
+@dataclass(frozen=True)
+class View:
+    """Puts the point `source` of a picture at `target`, scaled, turned and perhaps mirrored."""
+
+    source: tuple[float, float]
+    target: tuple[float, float]
+    scale: float
+    degrees: float = 0.0
+    mirror: bool = False
+    stretch: float = 1.0
+
+    def matrix(self) -> Floats:
+        cos, sin = math.cos(math.radians(self.degrees)), math.sin(math.radians(self.degrees))
+        across, down = self.scale * self.stretch * (-1 if self.mirror else 1), self.scale
+        a, b, c, d = cos * across, -sin * down, sin * across, cos * down
+        (x, y), (to_x, to_y) = self.source, self.target
+        return np.array([[a, b, to_x - a * x - b * y], [c, d, to_y - c * x - d * y]])
+
+    def box(self, box: Box) -> Box:
+        """Where a hand's box lands. A hand turns like the ellipse in its box, not its corners."""
+        (a, b, x_shift), (c, d, y_shift) = self.matrix().tolist()
+        x, y = box.centre
+        return Box.around(
+            a * x + b * y + x_shift,
+            c * x + d * y + y_shift,
+            math.hypot(a * box.width, b * box.height),
+            math.hypot(c * box.width, d * box.height),
+        )
+
+    def render(
+        self, pyramid: Pyramid, size: int, border: int = cv2.BORDER_CONSTANT, fill: int = GREY
+    ) -> Pixels:
+        level = min(max(int(math.log2(1.2 / self.scale)), 0), len(pyramid) - 1)
+        matrix = self.matrix()
+        matrix[:, :2] *= 2**level
+        matrix[:, 2] += (matrix[:, 0] + matrix[:, 1] - 1) / 2  # OpenCV counts from pixel centres
+        return cv2.warpAffine(
+            pyramid[level], matrix, (size, size), borderMode=border, borderValue=(fill,) * 3
+        )
+
+
+def transplant(
+    rng: Random, host: Pixels, crop: Pyramid, centre: tuple[float, float], size: float, tilt: float
+) -> tuple[Pixels, Box]:
+    """Set a crop into a square picture with its long side `size`. Returns the picture and box."""
+    height, width = crop[0].shape[:2]
+    scale, side = size / max(height, width), len(host)
+    view = View(
+        (width / 2, height / 2), centre, scale, tilt, rng.random() < 0.5, rng.uniform(0.88, 1.12)
+    )
+    extended = view.render(crop, side, cv2.BORDER_REPLICATE)
+    inside = view.render([np.ones((height, width), np.float32)], side, fill=0)
+
+    blur = (int(size * rng.uniform(0.04, 0.12)) * 2 + 3,) * 2
+    shift = cv2.blur(cv2.subtract(extended, host, dtype=cv2.CV_16S), blur)
+    matched = cv2.add(host, shift, dtype=cv2.CV_8U)
+    if rng.random() < 0.3:
+        matched = cv2.blur(extended, blur)
+    reach = (int(size * rng.uniform(0.0, 0.45)) * 2 + 1,) * 2
+    halo = np.minimum(cv2.blur(inside, reach) * 2.5, 1)
+    surround = cv2.blendLinear(matched, host, halo, 1 - halo)
+    picture = cv2.blendLinear(extended, surround, inside, 1 - inside)
+    return picture, view.box(Box(0, 0, width, height))
+
+
+def random_view(rng: Random, pyramid: Pyramid, size: int, scale: float) -> Pixels:
+    """Any part of a picture, now and then on its side or head."""
+    height, width = pyramid[0].shape[:2]
+    degrees = rng.choice((90, 180, 270)) if rng.random() < 0.25 else random_tilt(rng)
+    point = (rng.uniform(0.05, 0.95) * width, rng.uniform(0.05, 0.95) * height)
+    view = View(point, (size / 2, size / 2), scale, degrees, rng.random() < 0.5)
+    return view.render(pyramid, size, cv2.BORDER_REFLECT)
+
+
+def scribble(rng: Random, picture: Pixels) -> None:
+    """Draw lettering or bars, which venues are full of and the photos are not."""
+    side = len(picture)
+    for _ in range(rng.randint(1, 3)):
+        colour = [rng.randrange(256) for _ in range(3)]
+        if rng.random() < 0.5:
+            colour.sort()  # warm, like skin and wood
+        x, y = rng.randrange(-side // 4, side * 3 // 4), rng.randrange(side // 4, side)
+        thickness = rng.randint(1, 4)
+        if rng.random() < 0.6:
+            text = "".join(rng.choices(string.ascii_letters + string.digits, k=rng.randint(1, 8)))
+            font, scale = rng.randrange(8), log_uniform(rng, 0.3, 2)
+            cv2.putText(picture, text, (x, y), font, scale, colour, thickness, cv2.LINE_AA)
+            continue
+        for bar in range(rng.randint(1, 6)):
+            left = x + bar * (thickness + 3)
+            top = (left + rng.randint(-6, 6), y - rng.randint(8, side // 2))
+            cv2.line(picture, (left, y), top, colour, thickness, cv2.LINE_AA)

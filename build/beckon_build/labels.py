@@ -1,0 +1,39 @@
+"""HaGRID's labels, and what the default pack makes of them."""
+
+POSES = {
+    "palm": ("palm", "stop"),
+    "fist": ("fist",),
+    "thumb_up": ("like",),
+    "thumb_down": ("dislike",),
+    "point_up": ("one",),
+    "peace": ("peace",),
+    "ok": ("ok",),
+    "call": ("call",),
+    "rock": ("rock",),
+    "shush": ("mute",),
+}
+IDLE = "no_gesture"
+BACKGROUND = "background"
+
+# Shapes that must fire nothing are classes of their own, which also widens the embedding.
+CLASSES = (
+    *(label for labels in POSES.values() for label in labels),
+    *("four", "three", "three2", "two_up", "stop_inverted", "peace_inverted", "two_up_inverted"),
+    IDLE,
+    BACKGROUND,
+)
+
+NOT_POSING = "not_posing"
+AMBIGUOUS = {
+    "other": (IDLE, "four", "three", "three2", "two_up"),
+    NOT_POSING: (IDLE, BACKGROUND),
+}
+"""Labels that only say "one of these classes"."""
+
+UPRIGHT_ONLY = frozenset({"palm", "stop", "fist", "one", "peace", "ok", "rock", "four"})
+"""Shapes that are no gesture when they hang or lie sideways."""
+
+
+def classes_of(label: str) -> tuple[str, ...]:
+    """The classes that a label allows. None, for a label that only the detector learns from."""
+    return AMBIGUOUS.get(label, (label,) if label in CLASSES else ())

@@ -1,0 +1,40 @@
+"""Muon (Jordan et al.) for convolutions, in float32.
+
+PyTorch's own takes only matrices and works in bfloat16, which most CPUs emulate slowly.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+class Muon(torch.optim.Optimizer):
+    """Steps along the momentum with all its singular values set near 1.
+
+    Every weight that it trains feeds a batch norm, so only its direction counts. Weights are held
+    at a fixed length, which makes `lr` the relative size of a step and replaces weight decay.
+    """
+
+    def __init__(self, weights: Iterable[nn.Parameter], lr: float, momentum: float = 0.9) -> None:
+        super().__init__(weights, {"lr": lr, "momentum": momentum})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            for weight in group["params"]:
+                velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
+                velocity.mul_(group["momentum"]).add_(weight.grad)
+                ahead = weight.grad.add(velocity, alpha=group["momentum"])
+                direction = _orthogonal(ahead.reshape(len(weight), -1)).view(weight.shape)
+                weight.mul_(len(weight) ** 0.5 / weight.norm()).sub_(direction, alpha=group["lr"])
+
+
+def _orthogonal(matrix: Tensor) -> Tensor:
+    """Four Newton-Schulz steps towards the nearest orthogonal matrix."""
+    matrix = matrix / (matrix.norm() + 1e-7)
+    for _ in range(4):
+        gram = matrix @ matrix.T
+        matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.775 * gram) @ matrix
+    return matrix

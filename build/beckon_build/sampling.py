@@ -1,0 +1,41 @@
+"""Chooses which hands, hosts and backgrounds a training example is made from."""
+
+from collections import Counter, defaultdict
+from itertools import accumulate
+from random import Random
+
+from beckon_build.dataset import Dataset, Hand, Pyramid, Scene, handless_pixels
+from beckon_build.labels import IDLE
+
+SceneHand = tuple[Scene, Hand]
+
+
+def _habitat(label: str) -> str:
+    """Idle hands hang and `mute` covers the mouth. Every other pose can stand in for any other."""
+    return label if label in (IDLE, "mute") else "raised"
+
+
+class Sampler:
+    """Draws from a data set. Common labels are damped to the square root of their count."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset = dataset
+        self._hands = [(scene, hand) for scene in dataset.scenes for hand in scene.hands]
+        counts = Counter(hand.label for _, hand in self._hands)
+        self._weights = list(accumulate(counts[hand.label] ** -0.5 for _, hand in self._hands))
+        self.label_weights = {label: count**0.5 for label, count in counts.items()}
+        self._hosts: dict[str, list[SceneHand]] = defaultdict(list)
+        for scene, hand in self._hands:
+            self._hosts[_habitat(hand.label)].append((scene, hand))
+
+    def hand(self, rng: Random) -> SceneHand:
+        return rng.choices(self._hands, cum_weights=self._weights)[0]
+
+    def host(self, rng: Random, label: str) -> SceneHand:
+        """A hand whose place a crop with this label could take."""
+        hosts = self._hosts[_habitat(label)]
+        return rng.choice(hosts) if hosts and rng.random() < 0.9 else self.hand(rng)
+
+    def background(self, rng: Random) -> Pyramid:
+        scenes = self.dataset.footage if rng.random() < 0.25 else self.dataset.scenes
+        return handless_pixels(rng.choice(scenes))

@@ -1,0 +1,3 @@
+from beckon.cli import main
+
+main()

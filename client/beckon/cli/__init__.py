@@ -1,0 +1,43 @@
+"""The `beckon` command."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from beckon.cli import bench, demo, recognise, serve, train
+from beckon.cli.output import complain
+from beckon_backend.errors import BeckonError
+
+app = typer.Typer(
+    help="Hand gestures from many cameras, as events.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    recognise.run,
+    recognise.classify,
+    demo.demo,
+    serve.serve,
+    serve.export,
+    train.train,
+    bench.bench,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    logging.basicConfig(format="beckon: %(message)s")
+    # gRPC and OpenCV write notes of their own to standard error, which is for ours.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+    try:
+        app(prog_name="beckon")
+    except BeckonError as error:
+        complain(str(error))
+        sys.exit(1)
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        sys.exit(1)

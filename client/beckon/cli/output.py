@@ -1,0 +1,77 @@
+"""What the commands show. Results go to standard output, and all else to standard error."""
+
+import asyncio
+import signal
+import sys
+from collections import Counter
+from collections.abc import AsyncGenerator, Callable, Coroutine
+from contextlib import aclosing, suppress
+from typing import Any, TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
+
+from beckon.events import Event, Update
+
+_Result = TypeVar("_Result")
+
+console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def complain(text: str) -> None:
+    """One line, whatever a file's name holds."""
+    console.print("beckon: " + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text))
+
+
+def progress_bars(transient: bool = True) -> Progress:
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TextColumn("{task.fields[note]}", markup=False),
+        TimeRemainingColumn(),
+        console=console,
+        disable=not console.is_terminal,
+        transient=transient,
+        redirect_stdout=sys.stdout.isatty(),
+    )
+
+
+def run_to_end(work: Coroutine[Any, Any, _Result]) -> _Result:
+    """Run it so that SIGTERM unwinds it as Ctrl-C does, which finishes any video being saved."""
+
+    async def supervised() -> _Result:
+        with suppress(NotImplementedError):  # on Windows
+            loop = asyncio.get_running_loop()
+            loop.add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)
+        return await work
+
+    return asyncio.run(supervised())
+
+
+async def show(updates: AsyncGenerator[Update, None], as_text: Callable[[Event], str]) -> bool:
+    """Print events as they come, under a bar for each source. Returns whether all succeeded."""
+    bars: dict[str, TaskID] = {}
+    events, lost, shed = Counter[str](), Counter[str](), Counter[str]()
+    succeeded = True
+    with progress_bars() as progress:
+        async with aclosing(updates):
+            async for update in updates:
+                camera = update.camera
+                for event in update.events:
+                    print(as_text(event), flush=True)
+                events[camera] += len(update.events)
+                lost[camera] += update.lost
+                shed[camera] += update.shed
+                if camera not in bars:
+                    bars[camera] = progress.add_task(camera, total=update.duration_s, note="")
+                note = f"{update.time_s:.0f} s, {events[camera]} events"
+                note += f", {shed[camera]} frames shed" if shed[camera] else ""
+                progress.update(bars[camera], completed=update.time_s, note=note)
+                if update.finished:
+                    progress.remove_task(bars[camera])
+                    if update.error:
+                        succeeded = False
+                        complain(str(update.error))
+                    elif lost[camera]:
+                        complain(f"{camera}: {lost[camera]} damaged frames were skipped")
+    return succeeded

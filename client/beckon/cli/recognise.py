@@ -1,0 +1,61 @@
+"""`beckon run` and `beckon classify`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from beckon.aio import AsyncClient
+from beckon.cli import options
+from beckon.cli.output import run_to_end, show
+from beckon.events import Event
+
+
+def run(
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SOURCE...",
+            help="Video files, folders of frames, or webcams (webcam, webcam:1).",
+        ),
+    ],
+    server: options.Server = None,
+    engine: options.Engine = None,
+    pack: options.Pack = None,
+    rotate: options.Rotate = 0,
+    mirror: options.Mirror = False,
+    save: Annotated[
+        Path | None,
+        typer.Option(help="Write the video with boxes and events: FILE.mp4, or a folder."),
+    ] = None,
+    fps: Annotated[float, typer.Option(help="The frame rate of a folder of frames.")] = 30.0,
+) -> None:
+    """Print one JSON line for each gesture in some videos or webcams."""
+    settings = options.settings_of(rotation=rotate, mirror=mirror)
+
+    async def recognise() -> bool:
+        async with AsyncClient(server, engine=engine, pack=pack) as client:
+            updates = client.updates(*sources, settings=settings, fps=fps, save=save)
+            return await show(updates, Event.to_json)
+
+    if not run_to_end(recognise()):
+        raise typer.Exit(1)
+
+
+def classify(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A photo, or a short clip.")],
+    server: options.Server = None,
+    engine: options.Engine = None,
+    pack: options.Pack = None,
+    rotate: options.Rotate = 0,
+    mirror: options.Mirror = False,
+) -> None:
+    """Print each gesture's probability for one photo or clip, as a JSON object."""
+    settings = options.settings_of(rotation=rotate, mirror=mirror)
+
+    async def recognise() -> dict[str, float]:
+        async with AsyncClient(server, engine=engine, pack=pack) as client:
+            return await client.classify(file, settings)
+
+    print(json.dumps(run_to_end(recognise())))

@@ -1,0 +1,40 @@
+"""`beckon train`."""
+
+import importlib.util
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from beckon.cli.output import console, progress_bars
+from beckon_backend.errors import InputError
+
+_REPORT_EVERY_STEPS = 500
+
+
+def train(
+    data: Annotated[Path, typer.Option(envvar="BECKON_DATA", help="See docs/training.md.")],
+    out: Annotated[Path, typer.Option(help="The folder to write the pack to.")],
+    steps: Annotated[int, typer.Option(min=1, help="Steps for each network.")] = 14_000,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same weights.")] = 0,
+    threads: Annotated[int, typer.Option(min=1, help="CPU threads for PyTorch.")] = 1,
+) -> None:
+    """Train a pack for the held poses. If interrupted, the same command resumes."""
+    if missing := [name for name in ("torch", "onnx") if not importlib.util.find_spec(name)]:
+        raise InputError(f'training needs {missing[0]}: in a clone, run pip install ".[train]"')
+    from beckon_build.recipe import train_pack
+
+    with progress_bars(transient=False) as progress:
+
+        def follow(name: str, done: int, losses: Iterator[float]) -> None:
+            bar, mean = progress.add_task(name, total=steps, completed=done, note=""), None
+            for step, loss in enumerate(losses, done + 1):
+                mean = loss if mean is None else 0.98 * mean + 0.02 * loss
+                note = f"step {step} of {steps}, loss {mean:.3f}"
+                progress.update(bar, completed=step, note=note)
+                if progress.disable and (step % _REPORT_EVERY_STEPS == 0 or step == steps):
+                    console.print(f"{name}: {note}")
+
+        train_pack(data, out, steps, seed, threads, follow)
+    console.print(f"Wrote the pack {out}")

@@ -1,0 +1,85 @@
+"""A Triton server, over gRPC."""
+
+import asyncio
+from contextlib import suppress
+
+import grpc
+from tritonclient.grpc import service_pb2, service_pb2_grpc
+
+from beckon.engines import wire
+from beckon_backend.contract import CLASSIFY_MODEL, ErrorCode, Reply, Request
+from beckon_backend.errors import ServerError
+
+REPLY_TIMEOUT_S = 30.0
+_CONNECT_TIMEOUT_S = 5.0
+_GOODBYE_TIMEOUT_S = 1.0
+CHANNEL_OPTIONS = (
+    ("grpc.enable_http_proxy", 0),  # a proxy set for the web must not be sent the cameras
+    ("grpc.initial_reconnect_backoff_ms", 200),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.enable_retries", 0),
+)
+
+
+class RemoteEngine:
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._channel = grpc.aio.insecure_channel(address, CHANNEL_OPTIONS)
+        self._stub = service_pb2_grpc.GRPCInferenceServiceStub(self._channel)
+
+    async def connect(self) -> None:
+        try:
+            await self._stub.ServerLive(service_pb2.ServerLiveRequest(), timeout=_CONNECT_TIMEOUT_S)
+        except grpc.aio.AioRpcError as error:
+            raise ServerError(f"no Triton server answers at {self._address}") from error
+
+    def link(self) -> "_RemoteLink":
+        return _RemoteLink(self._stub)
+
+    async def classify(self, request: Request) -> Reply:
+        message = wire.infer_message(CLASSIFY_MODEL, request)
+        try:
+            return wire.reply_of(await self._stub.ModelInfer(message, timeout=REPLY_TIMEOUT_S))
+        except grpc.aio.AioRpcError as error:
+            return wire.reply_of_failure(error.details() or error.code().name)
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+
+class _RemoteLink:
+    """Each camera has its own gRPC stream, since Triton answers a stream's requests in order."""
+
+    def __init__(self, stub: service_pb2_grpc.GRPCInferenceServiceStub) -> None:
+        self._stub, self._stream = stub, stub.ModelStreamInfer()
+        self._sequence = wire.new_sequence_id()
+        self._holds_slot = False
+
+    async def exchange(self, request: Request) -> Reply:
+        self._holds_slot = True
+        try:
+            async with asyncio.timeout(REPLY_TIMEOUT_S):
+                with suppress(asyncio.InvalidStateError):  # the read says why the stream is over
+                    await self._stream.write(wire.sequence_message(self._sequence, request))
+                response = await self._stream.read()
+        except grpc.aio.AioRpcError as error:
+            return Reply.refusal(ErrorCode.RESTART, f"the connection broke ({error.code().name})")
+        except TimeoutError:
+            return Reply.refusal(ErrorCode.RESTART, f"no answer in {REPLY_TIMEOUT_S:g} s")
+        if not response:
+            return Reply.refusal(ErrorCode.RESTART, "the server closed the stream")
+        if response.error_message:
+            return wire.reply_of_failure(response.error_message)
+        self._holds_slot = not request.end
+        return wire.reply_of(response.infer_response)
+
+    async def close(self) -> None:
+        """Give back the camera's place now, rather than at the idle timeout."""
+        with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError, TimeoutError):
+            async with asyncio.timeout(_GOODBYE_TIMEOUT_S):
+                if self._holds_slot:
+                    goodbye = wire.sequence_message(self._sequence, Request([], end=True))
+                    await self._stub.ModelInfer(goodbye)
+                await self._stream.done_writing()
+                await self._stream.code()
+        self._stream.cancel()

@@ -1,0 +1,54 @@
+"""The contract's requests and replies as Triton's gRPC messages.
+
+They are built directly, since tritonclient's wrappers copy each tensor several times.
+"""
+
+import secrets
+from typing import Any
+
+import numpy as np
+from tritonclient.grpc import service_pb2
+
+from beckon_backend.contract import GESTURES_MODEL, ErrorCode, Reply, Request
+from beckon_backend.errors import ServerError
+
+START_TIMEOUT_S = 5.0
+"""How long a new sequence may wait for one of Triton's slots. Without it, it waits for ever."""
+
+
+def new_sequence_id() -> int:
+    """Random, since two clients that chose the same id would silently share one camera's state."""
+    return secrets.randbits(63) or 1
+
+
+def infer_message(model: str, request: Request) -> Any:
+    message = service_pb2.ModelInferRequest(model_name=model)
+    for name, tensor in request.to_tensors().items():
+        datatype = "UINT8" if tensor.dtype == np.uint8 else "INT64"
+        message.inputs.add(name=name, datatype=datatype, shape=tensor.shape)
+        message.raw_input_contents.append(tensor.tobytes())
+    return message
+
+
+def sequence_message(sequence: int, request: Request) -> Any:
+    message = infer_message(GESTURES_MODEL, request)
+    message.parameters["sequence_id"].int64_param = sequence
+    if request.setup:
+        message.parameters["sequence_start"].bool_param = True
+        message.parameters["timeout"].int64_param = int(START_TIMEOUT_S * 1e6)
+    if request.end:
+        message.parameters["sequence_end"].bool_param = True
+    return message
+
+
+def reply_of(response: Any) -> Reply:
+    return Reply.model_validate_json(response.raw_output_contents[0])
+
+
+def reply_of_failure(text: str) -> Reply:
+    """Triton's own refusals come as text, with no code."""
+    if "timeout of the corresponding sequence" in text:
+        return Reply.refusal(ErrorCode.FULL, "the server is full: it has no sequence slot free")
+    if "unknown model" in text and "is not found" in text:
+        raise ServerError(f"this server does not serve Beckon's models: {text}")
+    return Reply.refusal(ErrorCode.RESTART, text.partition("\n")[0])

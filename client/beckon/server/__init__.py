@@ -1,0 +1,1 @@
+"""The embedded Triton server, and the model repository that it serves."""

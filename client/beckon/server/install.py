@@ -1,0 +1,61 @@
+"""The `tritonserver` binary in NVIDIA's pytriton wheel, and what it needs in order to run."""
+
+import importlib.util
+import os
+import sys
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+
+_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+def why_unavailable() -> str | None:
+    """Why the embedded server cannot run here, or `None` if it can."""
+    if sys.platform != "linux":
+        return "it runs only on Linux"
+    if _wheel() is None:
+        return "nvidia-pytriton is not installed; it needs Python below 3.13"
+    if int(np.__version__.split(".")[0]) >= 2:
+        return f"it needs numpy<2, not {np.__version__}"
+    if _libpython_folder() is None:
+        return f"this Python has no shared library (on Debian, install libpython{_PYTHON})"
+    return None
+
+
+def binary() -> Path:
+    return _home() / "bin/tritonserver"
+
+
+def link_backends(folder: Path) -> None:
+    """Lay out a backend directory: the wheel keeps a stub for each Python apart from its backend."""
+    (folder / "python").mkdir(parents=True)
+    stub = _home() / "python_backend_stubs" / _PYTHON / "triton_python_backend_stub"
+    for file in (*(_home() / "backends/python").glob("*.*"), stub):
+        (folder / "python" / file.name).symlink_to(file)
+
+
+def environment() -> dict[str, str]:
+    """The stub finds its packages by `python3` on `PATH`, and its libpython by the loader."""
+    first = {"PATH": Path(sys.executable).parent, "LD_LIBRARY_PATH": _libpython_folder()}
+    paths = {
+        name: os.pathsep.join(filter(None, [str(folder), os.environ.get(name)]))
+        for name, folder in first.items()
+    }
+    return {**os.environ, **paths, "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+
+
+def _wheel() -> Path | None:
+    spec = importlib.util.find_spec("pytriton")
+    return Path(spec.origin).parent if spec and spec.origin else None
+
+
+def _home() -> Path:
+    return (_wheel() or Path()) / "tritonserver"
+
+
+def _libpython_folder() -> Path | None:
+    library = Path(sysconfig.get_config_var("LIBDIR") or "")
+    folders = (library, library / (sysconfig.get_config_var("MULTIARCH") or ""))
+    return next((f for f in folders if (f / f"libpython{_PYTHON}.so.1.0").exists()), None)

@@ -1,0 +1,86 @@
+"""Turns what a user names into footage."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import TypeAlias
+
+from beckon.sources.footage import Footage
+from beckon.sources.pictures import is_picture, open_folder
+from beckon.sources.video import open_video
+from beckon.sources.webcam import open_webcam, webcam_number
+from beckon_backend.errors import BeckonError, InputError
+
+SourceName: TypeAlias = str | int | os.PathLike[str]
+"""A video file, a folder of frames, or a webcam: `0`, `"webcam"`, `"webcam:1"`."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """`place` is what the user wrote, `camera` what events call it, and `fps` a folder's rate."""
+
+    place: str
+    camera: str
+    webcam: int | None = None
+    fps: float = 30.0
+
+    @property
+    def is_live(self) -> bool:
+        return self.webcam is not None
+
+    def open(self) -> Footage:
+        if self.webcam is not None:
+            return open_webcam(self.webcam)
+        path = existing(self.place)
+        if path.is_dir():
+            return open_folder(path, self.fps)
+        if is_picture(path):
+            raise InputError("is a single picture; `beckon classify` names the pose in one")
+        return open_video(path)
+
+
+def name_sources(names: Sequence[SourceName], fps: float = 30.0) -> list[Source]:
+    """Give each source a camera name of its own. A second `door` becomes `door-2`."""
+    if not fps > 0:
+        raise InputError(f"fps must be above 0, not {fps}")
+    sources: dict[str, Source] = {}
+    for name in names:
+        place = str(name) if isinstance(name, int) else os.fspath(name)
+        path = Path(os.path.abspath(place))  # noqa: PTH100 - a link keeps its own name
+        is_data = not isinstance(name, int) and (os.path.isfile(path) or os.path.isdir(path))  # noqa: PTH112, PTH113
+        webcam = None if is_data else webcam_number(place)
+        stem = path.name if os.path.isdir(path) else path.stem  # noqa: PTH112
+        stem = f"webcam{webcam}" if webcam is not None else stem.encode(errors="replace").decode()
+        options = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+        camera = next(option for option in options if option.casefold() not in sources)
+        sources[camera.casefold()] = Source(place, camera, webcam, fps)
+    return list(sources.values())
+
+
+def existing(place: str) -> Path:
+    if re.match(r"[a-z][a-z0-9+]+://", place, re.IGNORECASE):
+        raise InputError("is a URL; only files, folders and webcams can be read")
+    path = Path(place)
+    if not place or not path.exists():
+        raise InputError("no such file or folder")
+    if not path.is_dir() and not path.is_file():
+        raise InputError("is a pipe or a device, not a file")
+    if path.is_file() and not path.stat().st_size:
+        raise InputError("is empty")
+    return path
+
+
+@contextmanager
+def blaming(place: str) -> Iterator[None]:
+    """Put a source's name in front of any error that is about it."""
+    shown = re.sub(r"(?<=://)[^/]*@|(?<=[^?])\?.*=.*", "", place) if "://" in place else place
+    try:
+        yield
+    except BeckonError as error:
+        raise type(error)(f"{shown}: {error}") from error
+    except OSError as error:
+        raise InputError(f"{shown}: {error.strerror or error}") from error

@@ -1,0 +1,1 @@
+"""What runs in the server: decoding, routing, tracking, the gate and activation."""

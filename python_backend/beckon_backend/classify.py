@@ -1,0 +1,46 @@
+"""Names the pose in a photo or a short clip, remembering nothing."""
+
+import math
+
+import numpy as np
+
+from beckon_backend.contract import NO_GESTURE, Reply, Request
+from beckon_backend.decode import Decoder
+from beckon_backend.driver import Task
+from beckon_backend.errors import InputError
+from beckon_backend.looking import Looker
+from beckon_backend.pack import Manifest
+from beckon_backend.picture import Floats, Picture
+from beckon_backend.search import search
+
+_CLEAREST_SHARE = 0.25
+"""A clip is judged on this share of its frames, since a gesture seldom fills it."""
+
+
+def classify(manifest: Manifest, request: Request) -> Task[Reply]:
+    setup = request.setup
+    if setup is None:
+        raise InputError("a request to classify needs a setup")
+    looker, decoder = Looker(manifest, setup.settings.sensitivity), Decoder(setup)
+    by_frame = []
+    for packet in [*request.packets, None]:
+        trouble = decoder.trouble
+        for frame in decoder.decode(packet) if packet else decoder.interrupt("the clip has ended"):
+            picture = frame.picture(setup.settings.rotation, setup.settings.mirror)
+            by_frame.append((yield from _clearest_hand(manifest, looker, picture)))
+    if not by_frame:
+        raise InputError(f"no frame could be decoded: {trouble}")
+    by_frame.sort(key=lambda scores: -scores.sum())
+    mean = np.mean(by_frame[: math.ceil(_CLEAREST_SHARE * len(by_frame))], axis=0).tolist()
+    scores = dict(zip(manifest.labels, mean, strict=True)) | {NO_GESTURE: max(1 - sum(mean), 0)}
+    ranked = sorted(scores.items(), key=lambda item: -item[1])
+    return Reply(scores={label: round(score, 4) for label, score in ranked})
+
+
+def _clearest_hand(manifest: Manifest, looker: Looker, picture: Picture) -> Task[Floats]:
+    candidates = yield from search(picture, [picture.bounds], manifest.search.threshold)
+    first = yield from looker.look(picture, candidates[: 2 * manifest.search.hands])
+    second = yield from looker.look_again(picture, first, flip=True)
+    if not second:
+        return np.zeros(len(manifest.labels))
+    return max(second, key=lambda sighting: sighting.activity * sighting.backing).scores

@@ -1,0 +1,75 @@
+"""Boxes, in pixels."""
+
+import math
+from typing import NamedTuple
+
+
+class Box(NamedTuple):
+    """An upright rectangle.
+
+    >>> Box.around(10, 10, 4, 8)
+    Box(x0=8.0, y0=6.0, x1=12.0, y1=14.0)
+    """
+
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+
+    @classmethod
+    def around(cls, x: float, y: float, width: float, height: float) -> "Box":
+        return cls(x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+
+    @property
+    def width(self) -> float:
+        return self.x1 - self.x0
+
+    @property
+    def height(self) -> float:
+        return self.y1 - self.y0
+
+    @property
+    def size(self) -> float:
+        """The long side, which is what "hand size" means throughout."""
+        return max(self.x1 - self.x0, self.y1 - self.y0)
+
+    @property
+    def area(self) -> float:
+        return (self.x1 - self.x0) * (self.y1 - self.y0)
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return (self.x0 + self.x1) / 2, (self.y0 + self.y1) / 2
+
+    def square(self, scale: float) -> "Box":
+        """The square with the same centre, `scale` times the long side across."""
+        side = self.size * scale
+        return Box.around(*self.centre, side, side)
+
+    def scaled(self, scale: float) -> "Box":
+        return Box(self.x0 * scale, self.y0 * scale, self.x1 * scale, self.y1 * scale)
+
+    def clipped(self, width: float, height: float) -> "Box":
+        x0, x1 = (min(max(x, 0), width) for x in (self.x0, self.x1))
+        y0, y1 = (min(max(y, 0), height) for y in (self.y0, self.y1))
+        return Box(x0, y0, x1, y1)
+
+    def union(self, other: "Box") -> "Box":
+        return Box(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
+
+    def shared_area(self, other: "Box") -> float:
+        width = min(self.x1, other.x1) - max(self.x0, other.x0)
+        height = min(self.y1, other.y1) - max(self.y0, other.y0)
+        return width * height if width > 0 and height > 0 else 0.0
+
+    def iou(self, other: "Box") -> float:
+        shared = self.shared_area(other)
+        return shared / (self.area + other.area - shared)
+
+    def share_inside(self, other: "Box") -> float:
+        """The fraction of this box that lies in `other`."""
+        return self.shared_area(other) / self.area
+
+    def distance(self, other: "Box") -> float:
+        """From centre to centre."""
+        return math.dist(self.centre, other.centre)

@@ -1,0 +1,60 @@
+"""Decides what live cameras give up when the server cannot keep up. Files give up nothing."""
+
+import math
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from beckon_backend.contract import Packet
+
+THRIFT_LAG_S = 0.3
+SKIP_LAG_S = 0.8
+_BUSY_MEMORY_S = 1.0
+_SATURATED = 0.7
+
+
+class Relief(Enum):
+    NONE = auto()
+    THRIFT = auto()
+    """Run the networks half as often."""
+    SKIP = auto()
+    """Drop packets until the next keyframe: one lost P-frame would spoil all that follow it."""
+
+
+@dataclass(slots=True)
+class Lag:
+    """How far one camera is behind, judged against the soonest that its packets have come."""
+
+    offset_s: float = math.inf
+    lag_s: float = 0.0
+    skipped_at_s: float = -math.inf
+
+
+class Overload:
+    def __init__(self) -> None:
+        self._busy = 0.0
+        self._worked_until_s = -math.inf
+
+    def record_work(self, start_s: float, end_s: float) -> None:
+        """Keep a running mean of the share of time that is spent working."""
+        self._busy *= math.exp((self._worked_until_s - start_s) / _BUSY_MEMORY_S)
+        self._busy = 1 - (1 - self._busy) * math.exp((start_s - end_s) / _BUSY_MEMORY_S)
+        self._worked_until_s = end_s
+
+    def measure(self, lag: Lag, packets: list[Packet], now_s: float) -> None:
+        if not packets:
+            return
+        # The middle packet is proof against B-frames, and against one wild timestamp in three.
+        offset_s = now_s - sorted(packet.time_us for packet in packets)[len(packets) // 2] / 1e6
+        # With time to spare, lateness is the network's or the camera's clock's: shedding is no cure.
+        if self._busy < _SATURATED or offset_s < lag.offset_s:
+            lag.offset_s = offset_s
+        lag.lag_s = offset_s - lag.offset_s
+
+    def reliefs(self, lags: dict[int, Lag], now_s: float) -> dict[int, Relief]:
+        """Cameras skip in turn: of those far behind, the half that skipped longest ago."""
+        reliefs = {key: Relief.THRIFT for key, lag in lags.items() if lag.lag_s > THRIFT_LAG_S}
+        behind = [key for key in reliefs if lags[key].lag_s > SKIP_LAG_S]
+        behind.sort(key=lambda key: lags[key].skipped_at_s)
+        for key in behind[: (len(behind) + 1) // 2]:
+            reliefs[key], lags[key].skipped_at_s = Relief.SKIP, now_s
+        return reliefs

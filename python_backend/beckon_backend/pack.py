@@ -1,0 +1,154 @@
+"""A pack: a folder of weights, with a versioned manifest that says how to use them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, JsonValue, ValidationError, model_validator
+
+from beckon_backend.contract import NO_GESTURE, Strict
+from beckon_backend.errors import InputError, describe
+
+DEFAULT_PACK = "default"
+MANIFEST_FILE = "manifest.json"
+DETECTOR, CLASSIFIER = "detector", "classifier"
+NETWORK_TENSORS = {
+    DETECTOR: ("PICTURES", ("PATCHES",)),
+    CLASSIFIER: ("WINDOWS", ("SCORES", "PLACEMENTS", "EMBEDDINGS")),
+}
+"""Each network's input and outputs, by name."""
+
+_Probability = Annotated[float, Field(ge=0, le=1)]
+_Seconds = Annotated[float, Field(ge=0, le=60)]
+_Positive = Annotated[float, Field(gt=0)]
+
+
+class Geometry(Strict):
+    """The classifier's window: its side in pixels and in hand sizes. And its embedding's length."""
+
+    window_px: Annotated[int, Field(ge=16, le=512)]
+    window_in_hands: _Positive
+    embedding_size: Annotated[int, Field(gt=0)]
+
+
+class SearchSettings(Strict):
+    """Where the networks are spent.
+
+    Attributes:
+        look_hz: How often a followed hand is classified. Cost rises in proportion.
+        looks_per_glance: The detector runs on one in this many of those frames. More saves
+            detector time, and adds half the interval to the mean delay.
+        threshold: The least detector score that earns a look. Lower finds smaller hands, and
+            spends more looks on clutter.
+        trusted_score: Below this detector score, the classifier must be surer to be believed.
+        hands: How many hands may be on their way to an event at once.
+        steady_hands: How far a hand may stray, in its own size, and still be holding a pose.
+    """
+
+    look_hz: Annotated[float, Field(gt=0, le=120)] = 15.0
+    looks_per_glance: Annotated[int, Field(ge=1)] = 2
+    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.12
+    trusted_score: Annotated[float, Field(gt=0, le=1)] = 0.4
+    hands: Annotated[int, Field(ge=1, le=16)] = 4
+    steady_hands: _Positive = 0.4
+
+
+class GateSettings(Strict):
+    """Köpüklü et al.'s post-processing, in seconds.
+
+    Attributes:
+        filter: How the queue is reduced to one value.
+        queue_s: How far back the queue reaches. Longer rejects more flicker, and opens later.
+        opens_at: The filtered activity that opens the gate.
+        closes_below: Filtered activity below this is a miss. The paper has one threshold for both.
+        patience_s: Misses for this long close the gate. Longer bridges more drop-outs, and needs
+            a longer pause between two like gestures.
+    """
+
+    filter: Literal["mean", "median", "exponential"] = "median"
+    queue_s: _Seconds = 0.18
+    opens_at: _Probability = 0.6
+    closes_below: _Probability = 0.2
+    patience_s: _Seconds = 0.25
+
+    @model_validator(mode="after")
+    def _thresholds_are_in_order(self) -> Self:
+        if self.closes_below > self.opens_at:
+            raise ValueError("closes_below is above opens_at")
+        return self
+
+
+class ActivationSettings(Strict):
+    """Köpüklü et al.'s single-time activation, in seconds.
+
+    Attributes:
+        midpoint_s: When a score's weight reaches a half: a quarter of a usual gesture's length.
+        steepness_per_s: The weight's slope. The paper's 0.2 a frame is 6 a second.
+        early: The lead over the second class that fires at once. Higher is surer and later.
+        late: The mean that fires when a gesture ends without having fired.
+        change_s: Another class that leads for this long begins a new gesture. `None`: never.
+        undecided_s: A gesture that has not fired after this long begins again, since a mean that
+            never forgets would hold back a pose that has only now become clear. `None`: never.
+    """
+
+    midpoint_s: _Seconds = 0.125
+    steepness_per_s: Annotated[float, Field(ge=0, le=100)] = 6.0
+    early: Annotated[float, Field(gt=0, le=1)] = 0.54
+    late: _Probability = 0.54
+    change_s: _Seconds | None = 0.18
+    undecided_s: _Seconds | None = 0.9
+
+
+class Manifest(Strict):
+    """`classes` lists the classifier's outputs in order, each with the label that it counts for."""
+
+    format: Literal[1]
+    kind: Literal["streaming"]
+    modality: Literal["rgb"] = "rgb"
+    labels: Annotated[list[str], Field(min_length=1)]
+    classes: dict[str, str | None]
+    background_class: str
+    geometry: Geometry
+    search: SearchSettings = SearchSettings()
+    gate: GateSettings = GateSettings()
+    activation: ActivationSettings = ActivationSettings()
+    provenance: dict[str, JsonValue] = {}
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        if sorted(self.labels) != sorted(set(filter(None, self.classes.values()))):
+            raise ValueError("labels must list, once each, the labels that classes count for")
+        if NO_GESTURE in self.labels:
+            raise ValueError(f"the label {NO_GESTURE!r} is reserved")
+        if self.background_class not in self.classes:
+            raise ValueError("background_class is not one of classes")
+        return self
+
+
+@dataclass(frozen=True)
+class Pack:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, place: str | Path = DEFAULT_PACK) -> "Pack":
+        """Open a pack's folder, or the shipped pack for the word "default"."""
+        folder = cls.folder_of(place)
+        for name in (MANIFEST_FILE, *(f"{network}.onnx" for network in NETWORK_TENSORS)):
+            if not (folder / name).is_file():
+                raise InputError(f"{place}: not a pack: it has no {name}")
+        try:
+            text = (folder / MANIFEST_FILE).read_text("utf-8-sig")
+            return cls(folder, Manifest.model_validate_json(text))
+        except ValidationError as error:
+            raise InputError(f"{folder / MANIFEST_FILE}: {describe(error)}") from error
+        except UnicodeDecodeError as error:
+            raise InputError(f"{folder / MANIFEST_FILE}: not UTF-8 text") from error
+
+    @staticmethod
+    def folder_of(place: str | Path) -> Path:
+        shipped = Path(__file__).parent / "packs" / DEFAULT_PACK
+        return (shipped if place == DEFAULT_PACK else Path(place)).resolve()
+
+    def weights(self, network: str) -> Path:
+        return self.folder / f"{network}.onnx"

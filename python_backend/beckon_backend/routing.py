@@ -1,0 +1,68 @@
+"""Patch argmax: from the detector's dense map of patches to the places worth classifying."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from beckon_backend.geometry import Box
+from beckon_backend.picture import Floats
+
+PATCH_PX = 8
+"""Side of one patch of the detector's map, in pixels of its input."""
+
+DETECTOR_MULTIPLE_PX = 16
+"""The detector's input must be a multiple of this in both directions."""
+
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+class Candidate(NamedTuple):
+    score: float
+    box: Box
+
+
+def best_patches(
+    patches: Floats, threshold: float, limit: int, origin: tuple[int, int] = (0, 0), scale: int = 1
+) -> list[Candidate]:
+    """The `limit` strongest local maxima, strongest first.
+
+    Bhatnagar et al. take one argmax over a few fixed patches. Taking the top few over a dense map
+    serves several people, and gives each hand a box of its own size.
+
+    Args:
+        patches: `(5, rows, columns)`: score, then the hand's offset from the patch's centre (x, y)
+            and the logarithm of its size (width, height), all in patches.
+        origin: Where the detector's input began, in its own pixels.
+        scale: Frame pixels for each pixel of the detector's input.
+    """
+    scores = patches[0]
+    if scores.max() < threshold:
+        return []
+    rows, columns = np.nonzero((scores >= threshold) & (scores >= cv2.dilate(scores, _NEIGHBOURS)))
+    found = []
+    for index in np.argsort(-scores[rows, columns], kind="stable")[:limit]:
+        row, column = int(rows[index]), int(columns[index])
+        score, dx, dy, log_width, log_height = patches[:, row, column].tolist()
+        box = Box.around(
+            origin[0] + (column + 0.5 + dx) * PATCH_PX,
+            origin[1] + (row + 0.5 + dy) * PATCH_PX,
+            math.exp(log_width) * PATCH_PX,
+            math.exp(log_height) * PATCH_PX,
+        )
+        found.append(Candidate(score, box.scaled(scale)))
+    return found
+
+
+def box_in_window(window: Box, placement: Floats) -> Box:
+    """The classifier's box in frame pixels.
+
+    `placement` is the hand's offset from the window's centre (x, y) and the logarithm of its size
+    (width, height), all in windows.
+    """
+    dx, dy, log_width, log_height = placement.tolist()
+    (x, y), side = window.centre, window.width
+    return Box.around(
+        x + dx * side, y + dy * side, math.exp(log_width) * side, math.exp(log_height) * side
+    )

@@ -1,0 +1,96 @@
+"""The `stream` stage: admits cameras, keeps their state, and answers a batch of their requests."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from beckon_backend.camera import Camera
+from beckon_backend.contract import IDLE_TIMEOUT_S, ErrorCode, Reply, Request
+from beckon_backend.driver import Networks, Task, drive
+from beckon_backend.errors import InputError
+from beckon_backend.overload import Lag, Overload, Relief
+from beckon_backend.pack import Manifest
+
+_logger = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class _Seat:
+    camera: Camera
+    heard_s: float
+    lag: Lag = field(default_factory=Lag)
+
+
+class Stage:
+    """Holds up to `max_cameras` sequences. Neither START nor END is relied on to arrive."""
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        networks: Networks,
+        max_cameras: int,
+        idle_timeout_s: float = IDLE_TIMEOUT_S,
+        now: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._manifest, self._networks = manifest, networks
+        self._max_cameras, self._idle_timeout_s, self._now = max_cameras, idle_timeout_s, now
+        self._seats: dict[int, _Seat] = {}
+        self._overload = Overload()
+
+    @property
+    def cameras(self) -> int:
+        return len(self._seats)
+
+    def sweep(self) -> None:
+        """Forget silent cameras. Triton does not tell a model when it gives up on a sequence."""
+        oldest_s = self._now() - self._idle_timeout_s
+        self._seats = {key: seat for key, seat in self._seats.items() if seat.heard_s >= oldest_s}
+
+    def forget(self, sequence: int) -> None:
+        self._seats.pop(sequence, None)
+
+    def execute(self, requests: Mapping[int, Request]) -> dict[int, Reply]:
+        """Answer one request from each of some sequences. A fault in one touches no other."""
+        start_s, lags = self._now(), {}
+        for sequence, request in requests.items():
+            if (seat := self._seats.get(sequence)) and seat.camera.setup.live and not request.setup:
+                self._overload.measure(seat.lag, request.packets, start_s)
+                lags[sequence] = seat.lag
+        reliefs = self._overload.reliefs(lags, start_s)
+        tasks = [
+            self._answer(sequence, request, reliefs.get(sequence, Relief.NONE))
+            for sequence, request in requests.items()
+        ]
+        outcomes = drive(tasks, self._networks)
+        end_s, replies = self._now(), {}
+        for (sequence, request), outcome in zip(requests.items(), outcomes, strict=True):
+            if request.end or isinstance(outcome, Exception):
+                self.forget(sequence)
+            elif seat := self._seats.get(sequence):
+                seat.heard_s = end_s
+            replies[sequence] = as_reply(outcome)
+        self._overload.record_work(start_s, end_s)
+        return replies
+
+    def _answer(self, sequence: int, request: Request, relief: Relief) -> Task[Reply]:
+        if request.setup:
+            self.forget(sequence)
+            is_probe = request.end and not request.packets
+            if self.cameras >= self._max_cameras and not is_probe:
+                message = f"the server is full, and has no room for {request.setup.camera!r}"
+                return Reply.refusal(ErrorCode.FULL, message)
+            self._seats[sequence] = _Seat(Camera(self._manifest, request.setup), self._now())
+        if sequence not in self._seats:
+            return Reply.refusal(ErrorCode.RESTART, "this sequence is not known; start it again")
+        return (yield from self._seats[sequence].camera.handle(request, relief))
+
+
+def as_reply(outcome: Reply | Exception) -> Reply:
+    """Turn an exception into the error that tells the client what to do about it."""
+    if isinstance(outcome, Reply):
+        return outcome
+    if isinstance(outcome, InputError):
+        return Reply.refusal(ErrorCode.BAD_INPUT, str(outcome))
+    _logger.error("A request failed", exc_info=outcome)
+    return Reply.refusal(ErrorCode.RESTART, f"the server failed: {outcome}")

@@ -1,0 +1,112 @@
+"""Finds a camera's posing hands and follows them from look to look."""
+
+from collections.abc import Callable
+from itertools import count
+
+from beckon_backend.change import ChangeMap
+from beckon_backend.driver import Task
+from beckon_backend.geometry import Box
+from beckon_backend.looking import Looker, Sighting
+from beckon_backend.pack import Manifest
+from beckon_backend.picture import Picture
+from beckon_backend.routing import Candidate
+from beckon_backend.search import search
+from beckon_backend.track import Track
+
+_MOST_TRACKS = 16
+"""Hands that have fired cost little and leave their place to others, up to this many in all."""
+_REACH_IN_HANDS = 3.0
+"""How far a lost hand may have gone and still be known again."""
+
+
+class Tracker:
+    def __init__(self, manifest: Manifest, sensitivity: float) -> None:
+        self._manifest = manifest
+        self._looker = Looker(manifest, sensitivity)
+        self._changes = ChangeMap()
+        self._numbers = count(1)
+        self._flip = False
+        self._postponed: list[Candidate] = []
+        self.tracks: list[Track] = []
+
+    def forget_picture(self) -> None:
+        """Search the whole of the next frame."""
+        self._changes.reset()
+        self._postponed = []
+
+    def update(
+        self, picture: Picture, time_s: float, is_glance: bool, allows: Callable[[Box], bool]
+    ) -> Task[None]:
+        """Bring every track's sighting up to date and, on a glance, begin new tracks."""
+        candidates = (yield from self._glance(picture, allows)) if is_glance else []
+        due = [track for track in self.tracks if track.wants_look(picture, time_s, is_glance)]
+        if not due and not candidates:
+            return
+        self._flip = not self._flip
+        places = [Candidate(track.backing, track.box) for track in due] + candidates
+        sightings = yield from self._looker.look(picture, places, self._flip)
+        for track, sighting in zip(due, sightings, strict=False):
+            track.see(picture, sighting)
+        newcomers = [new for new in sightings[len(due) :] if not self._owner(new.box)]
+        newcomers = yield from self._looker.look_again(picture, newcomers, not self._flip)
+        for sighting in sorted(newcomers, key=lambda sighting: -sighting.activity):
+            if sighting.activity >= self._manifest.gate.closes_below and allows(sighting.box):
+                self._admit(picture, time_s, sighting)
+
+    def doubles(self) -> list[Track]:
+        """Tracks that have slid onto another's hand. The one that has fired, or is older, stays."""
+        seen = [track for track in self.tracks if not track.is_lost]
+        seen.sort(key=lambda track: not track.activation.has_fired)
+        return [
+            track
+            for index, track in enumerate(seen)
+            if any(_is_same_hand(track.box, senior.box) for senior in seen[:index])
+        ]
+
+    def _glance(self, picture: Picture, allows: Callable[[Box], bool]) -> Task[list[Candidate]]:
+        settings = self._manifest.search
+        found, self._postponed = self._postponed, []
+        if changes := self._changes.update(picture):
+            fresh = yield from search(picture, changes.boxes(), settings.threshold)
+            # What has not changed was judged when it last did, unless it had to wait its turn.
+            found = [old for old in found if not changes.touch(old.box)]
+            found += [new for new in fresh if changes.touch(new.box) and allows(new.box)]
+        unowned = []
+        for candidate in sorted(found, reverse=True):
+            if owner := self._owner(candidate.box):
+                owner.backing = max(owner.backing, candidate.score)
+            else:
+                unowned.append(candidate)
+        room = self._room() + any(track.is_lost for track in self.tracks)
+        self._postponed = unowned[room : room + _MOST_TRACKS]
+        return unowned[:room]
+
+    def _room(self) -> int:
+        pending = sum(not track.activation.has_fired for track in self.tracks)
+        return max(min(self._manifest.search.hands - pending, _MOST_TRACKS - len(self.tracks)), 0)
+
+    def _owner(self, box: Box) -> Track | None:
+        """The track that is following the hand at `box`, or the hand that `box` is a part of."""
+        following = (track for track in self.tracks if not track.is_lost)
+        return next((track for track in following if _is_same_hand(box, track.box)), None)
+
+    def _admit(self, picture: Picture, time_s: float, sighting: Sighting) -> None:
+        if self._owner(sighting.box):
+            return
+        box = sighting.box
+        near = [
+            track
+            for track in self.tracks
+            if track.is_lost
+            and track.box.distance(box) < _REACH_IN_HANDS * box.size
+            and 0.5 < track.box.size / box.size < 2
+        ]
+        if near:
+            min(near, key=lambda track: track.box.distance(box)).see(picture, sighting)
+        elif self._room():
+            self.tracks.append(Track(next(self._numbers), self._manifest, sighting, time_s))
+            self.tracks[-1].see(picture, sighting)
+
+
+def _is_same_hand(box: Box, followed: Box) -> bool:
+    return box.iou(followed) > 0.35 or box.share_inside(followed) > 0.6
