@@ -1,7 +1,8 @@
 """Builds training pictures: views of scenes, with hands transplanted into them.
 
 Most poses come only as crops with no surroundings. A transplant sets such a crop on a real arm in
-a real room, and bends the room's colours to meet it, so that no seam gives away the box.
+a real room. So that no seam gives away the box, it cuts the hand out where colour allows, and
+otherwise bends the room's colours to meet the crop.
 """
 
 import math
@@ -55,28 +56,37 @@ class View:
         )
 
     def render(
-        self, pyramid: Pyramid, size: int, border: int = cv2.BORDER_CONSTANT, fill: int = GREY
+        self,
+        pyramid: Pyramid,
+        shape: tuple[int, ...],
+        border: int = cv2.BORDER_CONSTANT,
+        fill: int = GREY,
     ) -> Pixels:
         level = min(max(int(math.log2(1.2 / self.scale)), 0), len(pyramid) - 1)
         matrix = self.matrix()
         matrix[:, :2] *= 2**level
         matrix[:, 2] += (matrix[:, 0] + matrix[:, 1] - 1) / 2  # OpenCV counts from pixel centres
         return cv2.warpAffine(
-            pyramid[level], matrix, (size, size), borderMode=border, borderValue=(fill,) * 3
+            pyramid[level], matrix, (shape[1], shape[0]), borderMode=border, borderValue=(fill,) * 3
         )
 
 
 def transplant(
     rng: Random, host: Pixels, crop: Pyramid, centre: tuple[float, float], size: float, tilt: float
 ) -> tuple[Pixels, Box]:
-    """Set a crop into a square picture with its long side `size`. Returns the picture and box."""
+    """Set a crop into a picture with its long side `size`. Returns the picture and box."""
     height, width = crop[0].shape[:2]
-    scale, side = size / max(height, width), len(host)
+    scale = size / max(height, width)
     view = View(
         (width / 2, height / 2), centre, scale, tilt, rng.random() < 0.5, rng.uniform(0.88, 1.12)
     )
-    extended = view.render(crop, side, cv2.BORDER_REPLICATE)
-    inside = view.render([np.ones((height, width), np.float32)], side, fill=0)
+    extended = view.render(crop, host.shape, cv2.BORDER_REPLICATE)
+    inside = view.render([np.ones((height, width), np.float32)], host.shape, fill=0)
+
+    box = view.box(Box(0, 0, width, height))
+    if rng.random() < 0.7 and (skin := _skin(crop[0])) is not None:
+        matte = view.render([skin], host.shape, fill=0)
+        return cv2.blendLinear(extended, host, matte, 1 - matte), box
 
     blur = (int(size * rng.uniform(0.04, 0.12)) * 2 + 3,) * 2
     shift = cv2.blur(cv2.subtract(extended, host, dtype=cv2.CV_16S), blur)
@@ -86,8 +96,26 @@ def transplant(
     reach = (int(size * rng.uniform(0.0, 0.45)) * 2 + 1,) * 2
     halo = np.minimum(cv2.blur(inside, reach) * 2.5, 1)
     surround = cv2.blendLinear(matched, host, halo, 1 - halo)
-    picture = cv2.blendLinear(extended, surround, inside, 1 - inside)
-    return picture, view.box(Box(0, 0, width, height))
+    return cv2.blendLinear(extended, surround, inside, 1 - inside), box
+
+
+def _skin(crop: Pixels) -> Floats | None:
+    """The hand's outline, if redness alone plainly gives all of it, fingertips included."""
+    redness = cv2.extractChannel(cv2.cvtColor(crop, cv2.COLOR_BGR2YCrCb), 1)
+    _, mask = cv2.threshold(redness, 0, 1, cv2.THRESH_BINARY | cv2.THRESH_OTSU)
+    height, width = mask.shape
+    _, _, across, down = cv2.boundingRect(mask)
+    core = mask[height * 3 // 8 : height * 5 // 8 + 1, width * 3 // 8 : width * 5 // 8 + 1]
+    is_plain = (
+        0.3 < cv2.mean(mask)[0] < 0.7
+        and cv2.mean(core)[0] > 0.8
+        and across > 0.85 * width
+        and down > 0.9 * height
+        and cv2.mean(redness, mask)[0] - cv2.mean(redness, 1 - mask)[0] > 11
+    )
+    if not is_plain:
+        return None
+    return np.minimum(cv2.blur(mask.astype(np.float32), (3, 3)) * 1.8, 1)
 
 
 def random_view(rng: Random, pyramid: Pyramid, size: int, scale: float) -> Pixels:
@@ -96,7 +124,7 @@ def random_view(rng: Random, pyramid: Pyramid, size: int, scale: float) -> Pixel
     degrees = rng.choice((90, 180, 270)) if rng.random() < 0.25 else random_tilt(rng)
     point = (rng.uniform(0.05, 0.95) * width, rng.uniform(0.05, 0.95) * height)
     view = View(point, (size / 2, size / 2), scale, degrees, rng.random() < 0.5)
-    return view.render(pyramid, size, cv2.BORDER_REFLECT)
+    return view.render(pyramid, (size, size), cv2.BORDER_REFLECT)
 
 
 def scribble(rng: Random, picture: Pixels) -> None:
@@ -115,5 +143,5 @@ def scribble(rng: Random, picture: Pixels) -> None:
             continue
         for bar in range(rng.randint(1, 6)):
             left = x + bar * (thickness + 3)
-            top = (left + rng.randint(-6, 6), y - rng.randint(8, side // 2))
+            top = (left + rng.randint(-6, 6), y - rng.randint(side // 8, side // 2))
             cv2.line(picture, (left, y), top, colour, thickness, cv2.LINE_AA)

@@ -28,11 +28,19 @@ def relight(rng: Random, picture: Pixels) -> Pixels:
 def smear(rng: Random, picture: Pixels, hand_px: float) -> Pixels:
     """Now and then, blur as a moving hand or a soft lens does."""
     chance = rng.random()
-    if chance < 0.15:
+    if chance < 0.12:
         return cv2.filter2D(picture, -1, _streak(hand_px * rng.uniform(0.04, 0.2), rng))
-    if chance < 0.27:
+    if chance < 0.2:
         return cv2.GaussianBlur(picture, (0, 0), 0.3 + hand_px * rng.uniform(0, 0.022))
     return picture
+
+
+def sharpen(rng: Random, picture: Pixels) -> Pixels:
+    """Often, sharpen as cameras do. It also undoes the softening that composing causes."""
+    if rng.random() > 0.4:
+        return picture
+    amount = rng.uniform(0.3, 1.3)
+    return cv2.addWeighted(picture, 1 + amount, cv2.GaussianBlur(picture, (3, 3), 0), -amount, 0)
 
 
 def record(rng: Random, picture: Pixels) -> Pixels:

@@ -11,29 +11,35 @@ from torch import Tensor, nn
 from beckon_backend.pack import (
     CLASSIFIER,
     DETECTOR,
+    LOCATOR,
     MANIFEST_FILE,
     NETWORK_TENSORS,
     Geometry,
     Manifest,
 )
-from beckon_build.classifier_examples import WINDOW_IN_HANDS, WINDOW_PX
 from beckon_build.labels import BACKGROUND, CLASSES, POSES
-from beckon_build.networks import EMBEDDING_SIZE, Classifier, Detector
+from beckon_build.networks import EMBEDDING_SIZE, Classifier, Detector, Locator
+from beckon_build.windows import LOOK, WINDOW_PX, ZOOM
 
 WEIGHTS_FILE = "weights.safetensors"
 """The same weights for PyTorch, before batch norms are folded in."""
 
 
 def write_pack(
-    folder: Path, detector: Detector, classifier: Classifier, provenance: dict[str, JsonValue]
+    folder: Path,
+    detector: Detector,
+    locator: Locator,
+    classifier: Classifier,
+    provenance: dict[str, JsonValue],
 ) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    networks = nn.ModuleDict({DETECTOR: detector, CLASSIFIER: classifier}).eval()
+    networks = nn.ModuleDict({DETECTOR: detector, LOCATOR: locator, CLASSIFIER: classifier}).eval()
     # Rounded before either file is written, so that the two hold the same network.
     weights = {name: _halved(tensor) for name, tensor in networks.state_dict().items()}
     networks.load_state_dict(weights)
     (folder / WEIGHTS_FILE).write_bytes(save(weights))
     _write_onnx(detector, DETECTOR, folder, {1: "height", 2: "width"}, {2: "rows", 3: "columns"})
+    _write_onnx(locator, LOCATOR, folder, {}, {})
     _write_onnx(classifier, CLASSIFIER, folder, {}, {})
     label_of = {name: pose for pose, names in POSES.items() for name in names}
     manifest = Manifest(
@@ -43,7 +49,10 @@ def write_pack(
         classes={name: label_of.get(name) for name in CLASSES},
         background_class=BACKGROUND,
         geometry=Geometry(
-            window_px=WINDOW_PX, window_in_hands=WINDOW_IN_HANDS, embedding_size=EMBEDDING_SIZE
+            window_px=WINDOW_PX,
+            look_in_hands=LOOK.in_hands,
+            zoom_in_hands=ZOOM.in_hands,
+            embedding_size=EMBEDDING_SIZE,
         ),
         provenance=provenance,
     )

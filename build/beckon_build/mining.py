@@ -9,15 +9,10 @@ import torch
 from beckon_backend.geometry import Box
 from beckon_backend.picture import Floats, Picture
 from beckon_backend.routing import DETECTOR_MULTIPLE_PX, best_patches, box_in_window
-from beckon_build.classifier_examples import (
-    WINDOW_IN_HANDS,
-    WINDOW_PX,
-    Mistake,
-    is_clear_of_hands,
-)
 from beckon_build.dataset import Scene, scene_pixels
 from beckon_build.labels import POSES
 from beckon_build.networks import Classifier, Detector
+from beckon_build.windows import LOOK, WINDOW_PX, Mistake, is_clear_of_hands
 
 _POSE_CLASSES = sum(map(len, POSES.values()))
 _PROPOSAL_THRESHOLD = 0.06
@@ -66,7 +61,7 @@ def _false_poses(
         boxes = [box for box in boxes if is_clear_of_hands(scene, box.scaled(1 / zoom))]
         if not boxes:
             return
-        squares = [box.square(WINDOW_IN_HANDS) for box in boxes]
+        squares = [box.square(LOOK.in_hands) for box in boxes]
         windows = np.stack([picture.window(square, WINDOW_PX) for square in squares])
         scores, placements, _ = classifier(torch.from_numpy(windows))
         beliefs = scores[:, :_POSE_CLASSES].sum(1).tolist()

@@ -14,7 +14,7 @@ class Muon(torch.optim.Optimizer):
     """Steps along the momentum with all its singular values set near 1.
 
     Every weight that it trains feeds a batch norm, so only its direction counts. Weights are held
-    at a fixed length, which makes `lr` the relative size of a step and replaces weight decay.
+    at their first length, which makes `lr` the relative size of a step and replaces weight decay.
     """
 
     def __init__(self, weights: Iterable[nn.Parameter], lr: float, momentum: float = 0.9) -> None:
@@ -24,15 +24,20 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             for weight in group["params"]:
-                velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
+                state = self.state[weight]
+                velocity = state.setdefault("velocity", torch.zeros_like(weight))
                 velocity.mul_(group["momentum"]).add_(weight.grad)
                 ahead = weight.grad.add(velocity, alpha=group["momentum"])
-                direction = _orthogonal(ahead.reshape(len(weight), -1)).view(weight.shape)
-                weight.mul_(len(weight) ** 0.5 / weight.norm()).sub_(direction, alpha=group["lr"])
+                direction = _orthogonal(ahead.reshape(len(weight), -1)).reshape(weight.shape)
+                length = state.setdefault("length", weight.norm())
+                weight.mul_(length / weight.norm())
+                weight.sub_(direction * (group["lr"] * length / direction.norm().clamp(min=1e-7)))
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:
     """Four Newton-Schulz steps towards the nearest orthogonal matrix."""
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonal(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-7)
     for _ in range(4):
         gram = matrix @ matrix.T

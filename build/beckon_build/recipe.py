@@ -1,7 +1,7 @@
 """How the default pack's networks are trained."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -10,87 +10,79 @@ import torch
 from pydantic import JsonValue
 
 from beckon_backend.errors import InputError
-from beckon_backend.pack import CLASSIFIER, DETECTOR, MANIFEST_FILE
-from beckon_build.classifier_examples import ClassifierExamples, for_classifier
+from beckon_backend.pack import CLASSIFIER, DETECTOR, LOCATOR, MANIFEST_FILE
 from beckon_build.dataset import Dataset
 from beckon_build.detector_examples import DetectorExamples
 from beckon_build.export import write_pack
 from beckon_build.mining import mine, weigh
-from beckon_build.networks import Classifier, Detector, classifier_loss, detector_loss
+from beckon_build.networks import Classifier, Detector, Locator, classifier_loss, patch_loss
 from beckon_build.trainer import Schedule, Trainer
+from beckon_build.window_examples import ClassifierExamples, LocatorExamples
+from beckon_build.windows import for_classifier
 
-_DETECTOR_BATCH, _CLASSIFIER_BATCH = 48, 128
-_MINE_AT = (0.4, 0.6, 0.78)
+_MINE_AT = (0.45, 0.63, 0.8)
 """Fractions of the classifier's steps at which its mistakes are collected."""
 
-
-@dataclass(frozen=True)
-class Recipe:
-    """`work` holds the checkpoints, from which an interrupted run resumes."""
-
-    dataset: Dataset
-    work: Path
-    steps: int
-    seed: int
-
-    def detector(self) -> Trainer[Detector]:
-        schedule = Schedule(self.steps, _DETECTOR_BATCH, self.seed)
-        return Trainer(Detector, detector_loss, schedule, self.work / "detector.pt")
-
-    def classifier(self) -> Trainer[Classifier]:
-        schedule = Schedule(self.steps, _CLASSIFIER_BATCH, self.seed)
-        return Trainer(Classifier, classifier_loss, schedule, self.work / "classifier.pt")
-
-    def train_detector(self, trainer: Trainer[Detector]) -> Iterator[float]:
-        return trainer.run(DetectorExamples(self.dataset), self.steps)
-
-    def train_classifier(
-        self, trainer: Trainer[Classifier], detector: Callable[[], Detector]
-    ) -> Iterator[float]:
-        dataset = for_classifier(self.dataset)
-        examples, scenes = ClassifierExamples(dataset), dataset.footage + dataset.scenes
-        mistakes = []
-        for index, fraction in enumerate(_MINE_AT):
-            yield from trainer.run(examples, round(fraction * self.steps))
-            saved = self.work / f"mistakes_{index}.npy"
-            if not saved.exists():
-                np.save(saved, mine(scenes, detector(), trainer.network))
-            mistakes += weigh(scenes, np.load(saved))
-            examples.mistakes = mistakes
-        yield from trainer.run(examples, self.steps)
+Follow = Callable[[str, int, int, Iterator[float]], None]
+"""Is given a network's name, its steps already done and in all, and the losses to come. Training
+advances as it consumes them."""
 
 
 def train_pack(
-    data: Path,
-    out: Path,
-    steps: int,
-    seed: int,
-    threads: int,
-    follow: Callable[[str, int, Iterator[float]], None],
+    data: Path, out: Path, steps: int, seed: int, threads: int, backbone: str | None, follow: Follow
 ) -> None:
-    """Train both networks and write them to `out`. Checkpoints go beside it, in `OUT.checkpoints`.
+    """Train the three networks in turn, and write them to `out`.
 
-    `follow` is given a network's name, the steps already done, and the losses to come. Training
-    advances as it consumes them.
+    Checkpoints go beside it, in `OUT.checkpoints`, and an interrupted run resumes from them.
     """
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
     cv2.setNumThreads(1)
     dataset, out = Dataset.open(data), out.resolve()
-    recipe = Recipe(dataset, out.with_name(f"{out.name}.checkpoints"), steps, seed)
-    if (out / MANIFEST_FILE).exists() and not recipe.work.exists():
+    work = out.with_name(f"{out.name}.checkpoints")
+    if (out / MANIFEST_FILE).exists() and not work.exists():
         raise InputError(f"{out}: is already a pack; train into another folder")
-    recipe.work.mkdir(parents=True, exist_ok=True)
-    detector, classifier = recipe.detector(), recipe.classifier()
-    follow(DETECTOR, detector.step, recipe.train_detector(detector))
-    follow(
-        CLASSIFIER, classifier.step, recipe.train_classifier(classifier, lambda: detector.network)
-    )
+    work.mkdir(parents=True, exist_ok=True)
+
+    # Both are made first, so that a backbone that cannot be had is known at once.
+    schedule = Schedule(2 * steps, batch=24, seed=seed, peak_rate=0.008)
+    detector = Trainer(Detector, patch_loss, schedule, work / f"{DETECTOR}.pt")
+    schedule = Schedule(steps, batch=96, seed=seed, peak_rate=0.004)
+    make_classifier = partial(Classifier, backbone)
+    classifier = Trainer(make_classifier, classifier_loss, schedule, work / f"{CLASSIFIER}.pt")
+
+    follow(DETECTOR, detector.step, 2 * steps, detector.run(DetectorExamples(dataset)))
+    looks = ClassifierExamples(for_classifier(dataset))
+    losses = _train_with_mining(classifier, looks, detector.network, work)
+    follow(CLASSIFIER, classifier.step, steps, losses)
+
+    schedule = Schedule(steps, batch=48, seed=seed, peak_rate=0.004)
+    make_locator = partial(Locator, classifier.network.backbone)
+    locator = Trainer(make_locator, patch_loss, schedule, work / f"{LOCATOR}.pt")
+    zooms = LocatorExamples(for_classifier(dataset))
+    zooms.windows.mistakes = looks.windows.mistakes
+    follow(LOCATOR, locator.step, steps, locator.run(zooms))
+
     provenance: dict[str, JsonValue] = {
         "steps": steps,
         "seed": seed,
+        "backbone": Path(backbone).name if backbone else None,
         "scenes": len(dataset.scenes),
         "crops": len(dataset.crops),
         "footage_frames": len(dataset.footage),
     }
-    write_pack(out, detector.network, classifier.network, provenance)
+    write_pack(out, detector.network, locator.network, classifier.network, provenance)
+
+
+def _train_with_mining(
+    trainer: Trainer[Classifier], examples: ClassifierExamples, detector: Detector, work: Path
+) -> Iterator[float]:
+    windows = examples.windows
+    scenes = windows.sampler.dataset.footage + windows.sampler.dataset.scenes
+    for index, fraction in enumerate(_MINE_AT):
+        yield from trainer.run(examples, round(fraction * trainer.schedule.steps))
+        saved = work / f"mistakes_{index}.npy"
+        if not saved.exists():
+            np.save(saved, mine(scenes, detector, trainer.network))
+        windows.mistakes = [*windows.mistakes, *weigh(scenes, np.load(saved))]
+    yield from trainer.run(examples)

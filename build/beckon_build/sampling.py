@@ -25,17 +25,22 @@ class Sampler:
         self._weights = list(accumulate(counts[hand.label] ** -0.5 for _, hand in self._hands))
         self.label_weights = {label: count**0.5 for label, count in counts.items()}
         self._hosts: dict[str, list[SceneHand]] = defaultdict(list)
+        self._alike: dict[str, list[SceneHand]] = defaultdict(list)
         for scene, hand in self._hands:
             self._hosts[_habitat(hand.label)].append((scene, hand))
+            self._alike[hand.label].append((scene, hand))
 
     def hand(self, rng: Random) -> SceneHand:
         return rng.choices(self._hands, cum_weights=self._weights)[0]
 
     def host(self, rng: Random, label: str) -> SceneHand:
         """A hand whose place a crop with this label could take."""
-        hosts = self._hosts[_habitat(label)]
+        # The same pose has the right forearm, but there may be few of them.
+        hosts = (rng.random() < 0.4 and self._alike[label]) or self._hosts[_habitat(label)]
         return rng.choice(hosts) if hosts and rng.random() < 0.9 else self.hand(rng)
 
+    def any_scene(self, rng: Random) -> Scene:
+        return rng.choice(self.dataset.footage if rng.random() < 0.25 else self.dataset.scenes)
+
     def background(self, rng: Random) -> Pyramid:
-        scenes = self.dataset.footage if rng.random() < 0.25 else self.dataset.scenes
-        return handless_pixels(rng.choice(scenes))
+        return handless_pixels(self.any_scene(rng))

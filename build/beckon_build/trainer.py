@@ -19,7 +19,7 @@ Examples = Callable[[Random], tuple[Floats, ...]]
 
 _CHECKPOINT_STEPS = 250
 _WARM_UP_STEPS = 100
-_RATES = (0.03, 0.003)  # Muon's, Adam's
+_ADAM_RATE_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,11 @@ class Schedule:
     steps: int
     batch: int
     seed: int
+    peak_rate: float
 
     def rate(self, step: int) -> float:
         """A short warm-up, then a straight line down."""
-        return min((step + 1) / _WARM_UP_STEPS, 1) * (1 - step / self.steps)
+        return self.peak_rate * min((step + 1) / _WARM_UP_STEPS, 1) * (1 - step / self.steps)
 
 
 class Trainer(Generic[Network]):
@@ -48,14 +49,18 @@ class Trainer(Generic[Network]):
         self._loss, self._checkpoint = loss, checkpoint
         hidden, others = list[nn.Parameter](), list[nn.Parameter]()
         for name, weight in self.network.named_parameters():
-            is_hidden = weight.ndim > 1 and not name.startswith(("head", "place"))
+            # Stems, depthwise kernels and outputs are too thin to gain from Muon.
+            is_hidden = (
+                weight.ndim > 1 and weight.shape[1] > 3 and not name.startswith(("head", "place"))
+            )
             (hidden if is_hidden else others).append(weight)
-        self._optimisers = (Muon(hidden, _RATES[0]), torch.optim.AdamW(others, _RATES[1]))
+        self._optimisers = (Muon(hidden, lr=0), torch.optim.AdamW(others, lr=0))
         if checkpoint.exists():
             self._resume()
 
-    def run(self, examples: Examples, until: int) -> Iterator[float]:
-        """Train up to a step, yielding each step's loss."""
+    def run(self, examples: Examples, until: int | None = None) -> Iterator[float]:
+        """Train up to a step, or to the end, yielding each step's loss."""
+        until = self.schedule.steps if until is None else until
         while self.step < until:
             self.network.train()
             # Seeded by the step alone, so that a resumed run draws the same batches.
@@ -63,8 +68,8 @@ class Trainer(Generic[Network]):
             batch = zip(*(examples(rng) for _ in range(self.schedule.batch)), strict=True)
             loss = self._loss(self.network, *(torch.from_numpy(np.stack(part)) for part in batch))
             torch.autograd.backward(loss)
-            for optimiser, rate in zip(self._optimisers, _RATES, strict=True):
-                optimiser.param_groups[0]["lr"] = rate * self.schedule.rate(self.step)
+            for optimiser, share in zip(self._optimisers, (1, _ADAM_RATE_SHARE), strict=True):
+                optimiser.param_groups[0]["lr"] = share * self.schedule.rate(self.step)
                 optimiser.step()
                 optimiser.zero_grad()
             self.step += 1

@@ -42,7 +42,7 @@ async def _recorded(footage: Footage) -> AsyncGenerator[Batch, None]:
 
 
 async def _live(footage: Footage) -> AsyncGenerator[Batch, None]:
-    """Gives what has arrived at each tick. All cameras share the tick, so the server batches them."""
+    """Gives what has arrived at each tick. Cameras share the tick, so the server batches them."""
     backlog = Backlog()
     reader = threading.Thread(target=backlog.fill, args=(footage,), daemon=True)
     reader.start()

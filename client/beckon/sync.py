@@ -1,8 +1,9 @@
 """The blocking API: the asyncio one, run on a thread of its own."""
 
 import asyncio
+import queue
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, aclosing
 from typing import Self, TypeVar
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
@@ -55,7 +56,7 @@ class Client:
         self._client = AsyncClient(server, engine=engine, pack=pack)
         self._stack = ExitStack()
         self._open_portal: BlockingPortal | None = None
-        self._unfinished: set[AsyncGenerator[object, None]] = set()
+        self._unfinished: set[asyncio.Task[None]] = set()
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -66,8 +67,8 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         with self._stack:
-            for items in list(self._unfinished):
-                self._abandon(items)
+            for task in list(self._unfinished):
+                self._abandon(task)
         self._open_portal = None
 
     def camera(
@@ -106,29 +107,32 @@ class Client:
         return self._open_portal
 
     def _iterate(self, items: AsyncGenerator[_Item, None]) -> Iterator[_Item]:
-        async def step() -> _Item | None:
-            return await anext(items, None)
+        results: queue.SimpleQueue[_Item | None] = queue.SimpleQueue()
 
-        self._unfinished.add(items)
+        async def drain() -> None:
+            try:
+                async with aclosing(items):
+                    async for item in items:
+                        results.put(item)
+            finally:
+                results.put(None)
+
+        async def begin() -> asyncio.Task[None]:
+            return asyncio.create_task(drain())
+
+        self._unfinished.add(task := self._portal.call(begin))
         try:
-            while True:
-                pending = self._portal.start_task_soon(step)
-                try:
-                    item = pending.result()
-                finally:
-                    pending.cancel()  # on Ctrl-C, which reaches only this thread
-                if item is None:
-                    return
+            while (item := results.get()) is not None:
                 yield item
+            self._portal.call(asyncio.wait_for, task, None)  # raises what the task did
         finally:
-            self._abandon(items)
+            self._abandon(task)
 
-    def _abandon(self, items: AsyncGenerator[object, None]) -> None:
-        async def close() -> None:
-            while items.ag_running:  # a cancelled step is still unwinding
-                await asyncio.sleep(0.01)
-            await items.aclose()
+    def _abandon(self, task: asyncio.Task[None]) -> None:
+        async def cancel() -> None:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
 
-        if items in self._unfinished:
-            self._unfinished.remove(items)
-            self._portal.call(close)
+        if task in self._unfinished:
+            self._unfinished.remove(task)
+            self._portal.call(cancel)

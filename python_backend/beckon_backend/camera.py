@@ -138,7 +138,7 @@ class Camera:
         """The box in the upright frame as its user sees it, which is mirrored if the camera is."""
         width, height = self._size
         if self.setup.settings.mirror:
-            box = Box(width - box.x1, box.y0, width - box.x0, box.y1)
+            box = box.mirrored(width)
         return Box(*(round(edge, 1) for edge in box.clipped(width, height)))
 
     def _point(self, box: Box) -> Point:

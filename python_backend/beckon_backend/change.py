@@ -6,12 +6,13 @@ import cv2
 import numpy as np
 
 from beckon_backend.geometry import Box
-from beckon_backend.picture import Picture, Pixels
+from beckon_backend.picture import GREY, Picture, Pixels
 
 _LEVEL = 2
 """Quarter size: most sensor noise averages out, and a 16 px hand still has 16 samples."""
 _CELL = 8
-CELL_PX = _CELL * 2**_LEVEL
+_NEW_SCENE_SHARE = 0.4
+_THUMBNAIL_SAMPLES = 14
 _BLACK = 16
 
 
@@ -20,25 +21,58 @@ def change_threshold(luma: Pixels) -> float:
     return min(max(0.15 * (cv2.mean(luma)[0] - _BLACK), 4.0), 14.0)
 
 
-class Changes:
-    """A grid of cells, each true where the picture changed."""
+class Thumbnail:
+    """A few samples of one box, to tell later whether it has changed."""
 
-    def __init__(self, cells: Pixels) -> None:
-        self._cells = cells
+    def __init__(self, picture: Picture, box: Box) -> None:
+        self._level = max(int(box.size / _THUMBNAIL_SAMPLES).bit_length() - 1, 1)
+        self._place = _slices(box.scaled(0.5**self._level))
+        self._samples = picture.luma(self._level)[self._place].copy()
+
+    def differs(self, picture: Picture) -> bool:
+        now, before = picture.luma(self._level)[self._place], self._samples
+        return bool(before.size) and cv2.norm(now, before, cv2.NORM_INF) > change_threshold(before)
+
+
+def _slices(box: Box) -> tuple[slice, slice]:
+    x0, y0, x1, y1 = (max(edge, 0) for edge in box)
+    return slice(int(y0), math.ceil(y1)), slice(int(x0), math.ceil(x1))
+
+
+class Changes:
+    """Which samples have changed, and which cells of the frame hold any.
+
+    Attributes:
+        is_new_scene: So much has changed that it is the view or the light, not something in it.
+    """
+
+    def __init__(self, samples: Pixels) -> None:
+        self._samples = samples
+        # Dilating from the corner leaves each cell's maximum in its first sample.
+        pooled = cv2.dilate(samples, np.ones((_CELL, _CELL), np.uint8), anchor=(0, 0))
+        self._cells = np.ascontiguousarray(pooled[::_CELL, ::_CELL])
+        self.is_new_scene = cv2.countNonZero(self._cells) > _NEW_SCENE_SHARE * self._cells.size
 
     def boxes(self) -> list[Box]:
         """A box in frame pixels round each group of changed cells."""
         outlines, _ = cv2.findContours(self._cells, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         rectangles = map(cv2.boundingRect, outlines)
-        return [Box(x, y, x + w, y + h).scaled(CELL_PX) for x, y, w, h in rectangles]
+        return [Box(x, y, x + w, y + h).scaled(_CELL * 2**_LEVEL) for x, y, w, h in rectangles]
+
+    def mask(self) -> Pixels:
+        """Every sample of every changed cell."""
+        height, width = self._samples.shape
+        return self._cells.repeat(_CELL, axis=1).repeat(_CELL, axis=0)[:height, :width]
 
     def touch(self, box: Box) -> bool:
-        x0, y0, x1, y1 = (max(edge / CELL_PX, 0) for edge in box)
-        return bool(self._cells[int(y0) : math.ceil(y1), int(x0) : math.ceil(x1)].any())
+        return bool(self._samples[_slices(box.scaled(0.5**_LEVEL))].any())
 
 
 class ChangeMap:
-    """Compares each cell with how it looked when it last changed, so slow drift adds up too."""
+    """Compares each cell with how it looked when it last changed, so slow motion adds up too.
+
+    Only fine detail is compared, which leaves out soft shadows and changes of exposure.
+    """
 
     def __init__(self) -> None:
         self._reference: Pixels | None = None
@@ -49,18 +83,14 @@ class ChangeMap:
     def update(self, picture: Picture) -> Changes | None:
         """The first picture has changed everywhere. `None` means nowhere."""
         luma = picture.luma(_LEVEL)
-        height, width = luma.shape
-        rows, columns = -(-height // _CELL), -(-width // _CELL)
+        detail = cv2.addWeighted(luma, 1, cv2.blur(luma, (_CELL + 1, _CELL + 1)), -1, GREY)
         if self._reference is None:
-            self._reference = luma.copy()
-            return Changes(np.ones((rows, columns), np.uint8))
-        difference = cv2.absdiff(luma, self._reference)
+            self._reference = detail
+            return Changes(np.ones_like(luma))
+        difference = cv2.absdiff(detail, self._reference)
         _, moved = cv2.threshold(difference, change_threshold(luma), 1, cv2.THRESH_BINARY)
         if not cv2.countNonZero(moved):
             return None
-        # Dilating from the corner leaves each cell's maximum in its first sample.
-        pooled = cv2.dilate(moved, np.ones((_CELL, _CELL), np.uint8), anchor=(0, 0))
-        cells = np.ascontiguousarray(pooled[::_CELL, ::_CELL])
-        mask = cells.repeat(_CELL, axis=1).repeat(_CELL, axis=0)[:height, :width]
-        cv2.copyTo(luma, mask, self._reference)
-        return Changes(cells)
+        changes = Changes(moved)
+        cv2.copyTo(detail, changes.mask(), self._reference)
+        return changes

@@ -11,6 +11,7 @@ from beckon_backend.errors import InputError
 from beckon_backend.looking import Looker
 from beckon_backend.pack import Manifest
 from beckon_backend.picture import Floats, Picture
+from beckon_backend.routing import Candidate
 from beckon_backend.search import search
 
 _CLEAREST_SHARE = 0.25
@@ -39,8 +40,12 @@ def classify(manifest: Manifest, request: Request) -> Task[Reply]:
 
 def _clearest_hand(manifest: Manifest, looker: Looker, picture: Picture) -> Task[Floats]:
     candidates = yield from search(picture, [picture.bounds], manifest.search.threshold)
-    first = yield from looker.look(picture, candidates[: 2 * manifest.search.hands])
-    second = yield from looker.look_again(picture, first, flip=True)
-    if not second:
-        return np.zeros(len(manifest.labels))
-    return max(second, key=lambda sighting: sighting.activity * sighting.backing).scores
+    hands = yield from looker.zoom(picture, candidates[: 3 * manifest.search.hands])
+    first = yield from looker.look(picture, hands)
+    second = yield from looker.look(
+        picture, [Candidate(s.backing, s.box) for s in first], flip=True
+    )
+    opinions = [((a.scores + b.scores) / 2, a.backing) for a, b in zip(first, second, strict=True)]
+    nothing = (np.zeros(len(manifest.labels)), 0.0)
+    scores: Floats = max(opinions, key=lambda pair: pair[0].sum() * pair[1], default=nothing)[0]
+    return scores

@@ -49,6 +49,13 @@ class Box(NamedTuple):
     def scaled(self, scale: float) -> "Box":
         return Box(self.x0 * scale, self.y0 * scale, self.x1 * scale, self.y1 * scale)
 
+    def moved(self, dx: float, dy: float) -> "Box":
+        return Box(self.x0 + dx, self.y0 + dy, self.x1 + dx, self.y1 + dy)
+
+    def mirrored(self, width: float) -> "Box":
+        """Where it lands when a picture of this width is flipped left to right."""
+        return Box(width - self.x1, self.y0, width - self.x0, self.y1)
+
     def clipped(self, width: float, height: float) -> "Box":
         x0, x1 = (min(max(x, 0), width) for x in (self.x0, self.x1))
         y0, y1 = (min(max(y, 0), height) for y in (self.y0, self.y1))

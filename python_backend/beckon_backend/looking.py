@@ -1,19 +1,18 @@
-"""A look: the classifier on a window of the full-size frame, which names a hand and re-finds it."""
+"""Windows of the full-size frame: a zoom finds the hand in one, and a look names it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from beckon_backend.driver import Call, Task
 from beckon_backend.geometry import Box
-from beckon_backend.pack import CLASSIFIER, Manifest
+from beckon_backend.pack import CLASSIFIER, LOCATOR, Manifest
 from beckon_backend.picture import Floats, Picture
-from beckon_backend.routing import Candidate, box_in_window
+from beckon_backend.routing import Candidate, best_patches, box_in_window, distinct
 
 _SMALLEST_HAND_PX = 8
-_WORTH_A_SECOND_LOOK = 0.08
 _SENSITIVITY_RANGE = 100.0
 """From sensitivity 0 to 1, the odds of a gesture against none grow this many times."""
 
@@ -25,7 +24,7 @@ class Sighting:
     Attributes:
         activity: The probability of any gesture at all, which is the sum of `scores`.
         is_hand: Whether there is a hand, posing or not. If not, `box` means little.
-        backing: The best score that the detector has given this hand.
+        backing: The best score that the locator has given this hand.
     """
 
     box: Box
@@ -34,16 +33,40 @@ class Sighting:
     is_hand: bool
     backing: float
 
+    def weighed(self, odds: float) -> "Sighting":
+        """With the odds of a gesture against none multiplied by other evidence."""
+        scale = odds / (odds * self.activity + 1 - self.activity)
+        return replace(self, scores=self.scores * scale, activity=self.activity * scale)
+
 
 class Looker:
     def __init__(self, manifest: Manifest, sensitivity: float) -> None:
         self._geometry = manifest.geometry
-        self._trusted_score = manifest.search.trusted_score
+        self._settings = manifest.search
         self._odds = _SENSITIVITY_RANGE ** (sensitivity - 0.5)
         self._background = list(manifest.classes).index(manifest.background_class)
         self._to_labels = np.array(
             [[own == label for label in manifest.labels] for own in manifest.classes.values()],
             np.float32,
+        )
+
+    def zoom(self, picture: Picture, candidates: Sequence[Candidate]) -> Task[list[Candidate]]:
+        """The posing hands in or beside the detector's candidates, with boxes fit to classify.
+
+        A far hand is a few pixels of the detector's frame, where its box is rough and much else
+        looks like it. The box, more than the classifier, is what limits accuracy.
+        """
+        if not candidates:
+            return []
+        size, threshold = self._geometry.window_px, self._settings.zoom_threshold
+        squares = [candidate.box.square(self._geometry.zoom_in_hands) for candidate in candidates]
+        (maps,) = yield Call(LOCATOR, np.stack([picture.window(s, size) for s in squares]))
+        return distinct(
+            [
+                Candidate(score, box.scaled(square.width / size).moved(square.x0, square.y0))
+                for square, patches in zip(squares, maps, strict=True)
+                for score, box in best_patches(patches, threshold, limit=2)
+            ]
         )
 
     def look(
@@ -52,7 +75,7 @@ class Looker:
         """Flipping every other look makes successive ones a second opinion, at no cost."""
         if not places:
             return []
-        squares = [place.box.square(self._geometry.window_in_hands) for place in places]
+        squares = [place.box.square(self._geometry.look_in_hands) for place in places]
         windows = [picture.window(square, self._geometry.window_px) for square in squares]
         batch = np.stack([cv2.flip(window, 1) for window in windows] if flip else windows)
         classes, placements, _ = yield Call(CLASSIFIER, batch)
@@ -65,23 +88,12 @@ class Looker:
             )
         ]
 
-    def look_again(
-        self, picture: Picture, sightings: Sequence[Sighting], flip: bool = False
-    ) -> Task[list[Sighting]]:
-        """The detector's boxes are rough, so what may be posing is judged from its mended box."""
-        places = [
-            Candidate(sighting.backing, sighting.box)
-            for sighting in sightings
-            if sighting.activity >= _WORTH_A_SECOND_LOOK
-        ]
-        return (yield from self.look(picture, places, flip))
-
     def _sighting(self, picture: Picture, place: Candidate, box: Box, classes: Floats) -> Sighting:
         scores = classes @ self._to_labels
-        belief = min(float(scores.sum()), 1.0)
-        odds = self._odds * min(place.score / self._trusted_score, 1.0) ** 2
-        scale = odds / (odds * belief + 1 - belief)
         if box.size < _SMALLEST_HAND_PX or box.share_inside(picture.bounds) < 0.6:
             return Sighting(place.box, scores * 0, 0.0, False, place.score)
         is_hand = bool(classes[self._background] < 0.5)
-        return Sighting(box, scores * scale, belief * scale, is_hand, place.score)
+        sighting = Sighting(box, scores, min(float(scores.sum()), 1.0), is_hand, place.score)
+        return sighting.weighed(
+            self._odds * min(place.score / self._settings.trusted_score, 1.0) ** 2
+        )

@@ -6,8 +6,8 @@ from enum import Enum, auto
 
 from beckon_backend.contract import Packet
 
-THRIFT_LAG_S = 0.3
-SKIP_LAG_S = 0.8
+THRIFT_LAG_S = 0.2
+SKIP_LAG_S = 0.45
 _BUSY_MEMORY_S = 1.0
 _SATURATED = 0.7
 
@@ -45,16 +45,20 @@ class Overload:
             return
         # The middle packet is proof against B-frames, and against one wild timestamp in three.
         offset_s = now_s - sorted(packet.time_us for packet in packets)[len(packets) // 2] / 1e6
-        # With time to spare, lateness is the network's or the camera's clock's: shedding is no cure.
+        # With time to spare, lateness comes from the network or a clock, and shedding is no cure.
         if self._busy < _SATURATED or offset_s < lag.offset_s:
             lag.offset_s = offset_s
         lag.lag_s = offset_s - lag.offset_s
 
     def reliefs(self, lags: dict[int, Lag], now_s: float) -> dict[int, Relief]:
-        """Cameras skip in turn: of those far behind, the half that skipped longest ago."""
+        """Cameras skip in turn: of those far behind, the ones that skipped longest ago.
+
+        Half of them skip, and more as the lag grows, so that no load can outrun it.
+        """
         reliefs = {key: Relief.THRIFT for key, lag in lags.items() if lag.lag_s > THRIFT_LAG_S}
         behind = [key for key in reliefs if lags[key].lag_s > SKIP_LAG_S]
         behind.sort(key=lambda key: lags[key].skipped_at_s)
-        for key in behind[: (len(behind) + 1) // 2]:
+        worst_s = max((lags[key].lag_s for key in behind), default=0)
+        for key in behind[: math.ceil(len(behind) * worst_s / (2 * SKIP_LAG_S))]:
             reliefs[key], lags[key].skipped_at_s = Relief.SKIP, now_s
         return reliefs

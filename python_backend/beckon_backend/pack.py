@@ -11,9 +11,10 @@ from beckon_backend.errors import InputError, describe
 
 DEFAULT_PACK = "default"
 MANIFEST_FILE = "manifest.json"
-DETECTOR, CLASSIFIER = "detector", "classifier"
+DETECTOR, LOCATOR, CLASSIFIER = "detector", "locator", "classifier"
 NETWORK_TENSORS = {
     DETECTOR: ("PICTURES", ("PATCHES",)),
+    LOCATOR: ("WINDOWS", ("PATCHES",)),
     CLASSIFIER: ("WINDOWS", ("SCORES", "PLACEMENTS", "EMBEDDINGS")),
 }
 """Each network's input and outputs, by name."""
@@ -24,10 +25,11 @@ _Positive = Annotated[float, Field(gt=0)]
 
 
 class Geometry(Strict):
-    """The classifier's window: its side in pixels and in hand sizes. And its embedding's length."""
+    """A window's side: in pixels, and in hand sizes for the locator and for the classifier."""
 
     window_px: Annotated[int, Field(ge=16, le=512)]
-    window_in_hands: _Positive
+    zoom_in_hands: _Positive
+    look_in_hands: _Positive
     embedding_size: Annotated[int, Field(gt=0)]
 
 
@@ -38,17 +40,22 @@ class SearchSettings(Strict):
         look_hz: How often a followed hand is classified. Cost rises in proportion.
         looks_per_glance: The detector runs on one in this many of those frames. More saves
             detector time, and adds half the interval to the mean delay.
-        threshold: The least detector score that earns a look. Lower finds smaller hands, and
-            spends more looks on clutter.
-        trusted_score: Below this detector score, the classifier must be surer to be believed.
+        threshold: The least detector score that earns a zoom. Lower finds smaller hands, and
+            spends more on clutter.
+        zoom_threshold: The least score from the locator that earns a look.
+        trusted_score: Below this score from the locator, the classifier must be surer.
+        motionless_odds: The odds of a gesture are multiplied by this for a hand that came into
+            view with the whole scene and has never moved, which is how scenery behaves.
         hands: How many hands may be on their way to an event at once.
         steady_hands: How far a hand may stray, in its own size, and still be holding a pose.
     """
 
     look_hz: Annotated[float, Field(gt=0, le=120)] = 15.0
     looks_per_glance: Annotated[int, Field(ge=1)] = 2
-    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.12
-    trusted_score: Annotated[float, Field(gt=0, le=1)] = 0.4
+    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.16
+    zoom_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    trusted_score: Annotated[float, Field(gt=0, le=1)] = 0.55
+    motionless_odds: Annotated[float, Field(gt=0, le=1)] = 0.1
     hands: Annotated[int, Field(ge=1, le=16)] = 4
     steady_hands: _Positive = 0.4
 
@@ -91,12 +98,12 @@ class ActivationSettings(Strict):
             never forgets would hold back a pose that has only now become clear. `None`: never.
     """
 
-    midpoint_s: _Seconds = 0.125
+    midpoint_s: _Seconds = 0.18
     steepness_per_s: Annotated[float, Field(ge=0, le=100)] = 6.0
     early: Annotated[float, Field(gt=0, le=1)] = 0.54
     late: _Probability = 0.54
     change_s: _Seconds | None = 0.18
-    undecided_s: _Seconds | None = 0.9
+    undecided_s: _Seconds | None = 1.1
 
 
 class Manifest(Strict):
@@ -112,7 +119,7 @@ class Manifest(Strict):
     search: SearchSettings = SearchSettings()
     gate: GateSettings = GateSettings()
     activation: ActivationSettings = ActivationSettings()
-    provenance: dict[str, JsonValue] = {}
+    provenance: dict[str, JsonValue] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:

@@ -55,6 +55,15 @@ def best_patches(
     return found
 
 
+def distinct(candidates: list[Candidate]) -> list[Candidate]:
+    """Strongest first, leaving out any that is on the same spot as a stronger one."""
+    kept: list[Candidate] = []
+    for candidate in sorted(candidates, reverse=True):
+        if all(candidate.box.iou(other.box) < 0.4 for other in kept):
+            kept.append(candidate)
+    return kept
+
+
 def box_in_window(window: Box, placement: Floats) -> Box:
     """The classifier's box in frame pixels.
 

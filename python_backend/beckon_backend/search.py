@@ -10,7 +10,7 @@ from beckon_backend.driver import Call, Task
 from beckon_backend.geometry import Box
 from beckon_backend.pack import DETECTOR
 from beckon_backend.picture import GREY, Picture
-from beckon_backend.routing import DETECTOR_MULTIPLE_PX, PATCH_PX, Candidate, best_patches
+from beckon_backend.routing import DETECTOR_MULTIPLE_PX, PATCH_PX, Candidate, best_patches, distinct
 
 _MARGIN_PX = 16
 """Context round a region, in the detector's pixels."""
@@ -46,7 +46,7 @@ def search(picture: Picture, regions: list[Box], threshold: float) -> Task[list[
         columns = slice(left // PATCH_PX, (left + tile.width) // PATCH_PX)
         own = patches[0, :, rows, columns]
         found += best_patches(own, threshold, _PEAKS_PER_TILE, (tile.x, tile.y), 2**tile.level)
-    return _distinct(sorted(found, reverse=True))
+    return distinct(found)
 
 
 def _levels(picture: Picture) -> Iterator[int]:
@@ -78,7 +78,8 @@ def _rounded_up(length: float) -> int:
 def _merged(boxes: Iterable[Box]) -> list[Box]:
     """Join boxes wherever one round both costs no more than the two."""
     kept: list[Box] = []
-    for box in boxes:
+    for next_box in boxes:
+        box = next_box
         while joined := next((k for k in kept if box.union(k).area <= box.area + k.area), None):
             kept.remove(joined)
             box = box.union(joined)
@@ -109,11 +110,3 @@ def _in_columns(tiles: list[_Tile]) -> tuple[list[tuple[int, int]], tuple[int, i
         places[index] = (column[0], column[1])
         column[1] += tile.height
     return places, (height, width)
-
-
-def _distinct(candidates: list[Candidate]) -> list[Candidate]:
-    kept: list[Candidate] = []
-    for candidate in candidates:
-        if all(candidate.box.iou(other.box) < 0.4 for other in kept):
-            kept.append(candidate)
-    return kept

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import count
 
-from beckon_backend.change import ChangeMap
+from beckon_backend.change import ChangeMap, Changes
 from beckon_backend.driver import Task
 from beckon_backend.geometry import Box
 from beckon_backend.looking import Looker, Sighting
@@ -38,7 +38,8 @@ class Tracker:
         self, picture: Picture, time_s: float, is_glance: bool, allows: Callable[[Box], bool]
     ) -> Task[None]:
         """Bring every track's sighting up to date and, on a glance, begin new tracks."""
-        candidates = (yield from self._glance(picture, allows)) if is_glance else []
+        changes = self._changes.update(picture) if is_glance else None
+        candidates = (yield from self._glance(picture, changes, allows)) if is_glance else []
         due = [track for track in self.tracks if track.wants_look(picture, time_s, is_glance)]
         if not due and not candidates:
             return
@@ -47,11 +48,10 @@ class Tracker:
         sightings = yield from self._looker.look(picture, places, self._flip)
         for track, sighting in zip(due, sightings, strict=False):
             track.see(picture, sighting)
-        newcomers = [new for new in sightings[len(due) :] if not self._owner(new.box)]
-        newcomers = yield from self._looker.look_again(picture, newcomers, not self._flip)
-        for sighting in sorted(newcomers, key=lambda sighting: -sighting.activity):
-            if sighting.activity >= self._manifest.gate.closes_below and allows(sighting.box):
-                self._admit(picture, time_s, sighting)
+        for sighting in sorted(sightings[len(due) :], key=lambda sighting: -sighting.activity):
+            if self._is_promising(sighting) and allows(sighting.box):
+                has_arrived = changes and not changes.is_new_scene and changes.touch(sighting.box)
+                self._admit(picture, time_s, sighting, bool(has_arrived))
 
     def doubles(self) -> list[Track]:
         """Tracks that have slid onto another's hand. The one that has fired, or is older, stays."""
@@ -63,23 +63,36 @@ class Tracker:
             if any(_is_same_hand(track.box, senior.box) for senior in seen[:index])
         ]
 
-    def _glance(self, picture: Picture, allows: Callable[[Box], bool]) -> Task[list[Candidate]]:
+    def _glance(
+        self, picture: Picture, changes: Changes | None, allows: Callable[[Box], bool]
+    ) -> Task[list[Candidate]]:
         settings = self._manifest.search
         found, self._postponed = self._postponed, []
-        if changes := self._changes.update(picture):
+        if changes:
             fresh = yield from search(picture, changes.boxes(), settings.threshold)
             # What has not changed was judged when it last did, unless it had to wait its turn.
             found = [old for old in found if not changes.touch(old.box)]
             found += [new for new in fresh if changes.touch(new.box) and allows(new.box)]
-        unowned = []
-        for candidate in sorted(found, reverse=True):
-            if owner := self._owner(candidate.box):
-                owner.backing = max(owner.backing, candidate.score)
-            else:
-                unowned.append(candidate)
         room = self._room() + any(track.is_lost for track in self.tracks)
-        self._postponed = unowned[room : room + _MOST_TRACKS]
+        found = [new for new in sorted(found, reverse=True) if not self._is_settled(new.box)]
+        self._postponed = found[room : room + _MOST_TRACKS]
+        unowned = []
+        for hand in (yield from self._looker.zoom(picture, found[:room])):
+            if owner := self._owner(hand.box):
+                owner.backing = max(owner.backing, hand.score)
+            else:
+                unowned.append(hand)
         return unowned[:room]
+
+    def _is_settled(self, box: Box) -> bool:
+        """Whether a track has the hand at `box`, and no need of the locator's word for it."""
+        owner = self._owner(box)
+        trusted = self._manifest.search.trusted_score
+        return owner is not None and (owner.activation.has_fired or owner.backing >= trusted)
+
+    def _is_promising(self, sighting: Sighting) -> bool:
+        is_trusted = sighting.is_hand and sighting.backing >= self._manifest.search.trusted_score
+        return is_trusted or sighting.activity >= self._manifest.gate.closes_below
 
     def _room(self) -> int:
         pending = sum(not track.activation.has_fired for track in self.tracks)
@@ -90,7 +103,9 @@ class Tracker:
         following = (track for track in self.tracks if not track.is_lost)
         return next((track for track in following if _is_same_hand(box, track.box)), None)
 
-    def _admit(self, picture: Picture, time_s: float, sighting: Sighting) -> None:
+    def _admit(
+        self, picture: Picture, time_s: float, sighting: Sighting, has_arrived: bool
+    ) -> None:
         if self._owner(sighting.box):
             return
         box = sighting.box
@@ -104,8 +119,10 @@ class Tracker:
         if near:
             min(near, key=lambda track: track.box.distance(box)).see(picture, sighting)
         elif self._room():
-            self.tracks.append(Track(next(self._numbers), self._manifest, sighting, time_s))
-            self.tracks[-1].see(picture, sighting)
+            number = next(self._numbers)
+            self.tracks.append(
+                Track(number, self._manifest, picture, time_s, sighting, has_arrived)
+            )
 
 
 def _is_same_hand(box: Box, followed: Box) -> bool:

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 
+import cv2
 import typer
 
 from beckon.cli import bench, demo, recognise, serve, train
@@ -30,9 +31,9 @@ for command in (
 
 def main() -> None:
     logging.basicConfig(format="beckon: %(message)s")
-    # gRPC and OpenCV write notes of their own to standard error, which is for ours.
+    # gRPC writes notes of its own to standard error, which is for ours.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # so does OpenCV; 4.13 moved the switch
     try:
         app(prog_name="beckon")
     except BeckonError as error:

@@ -86,7 +86,7 @@ class EmbeddedServer:
         try:
             await self._engine.close()
         finally:
-            await asyncio.to_thread(self._process.stop)
+            self._process.stop()  # not awaited, so that no cancellation can skip it
 
     async def _keep(self) -> None:
         while True:

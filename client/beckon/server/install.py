@@ -29,7 +29,7 @@ def binary() -> Path:
 
 
 def link_backends(folder: Path) -> None:
-    """Lay out a backend directory: the wheel keeps a stub for each Python apart from its backend."""
+    """Lay out a backend directory. The wheel keeps its stubs, one for each Python, elsewhere."""
     (folder / "python").mkdir(parents=True)
     stub = _home() / "python_backend_stubs" / _PYTHON / "triton_python_backend_stub"
     for file in (*(_home() / "backends/python").glob("*.*"), stub):

@@ -33,7 +33,7 @@ class ServerProcess:
             deployment.write(repository := folder / "models")
         shm_prefix = f"{folder.name}_"
         command = [
-            install.binary(),
+            str(install.binary()),
             f"--model-repository={repository.absolute()}",
             f"--backend-directory={folder / 'backends'}",
             f"--backend-config=python,shm-region-prefix-name={shm_prefix}",

@@ -11,7 +11,8 @@ from tritonclient.grpc import model_config_pb2 as schema
 from beckon_backend import contract
 from beckon_backend.driver import MAX_BATCH
 from beckon_backend.errors import InputError
-from beckon_backend.pack import CLASSIFIER, DEFAULT_PACK, DETECTOR, NETWORK_TENSORS, Pack
+from beckon_backend.pack import CLASSIFIER, DEFAULT_PACK, DETECTOR, LOCATOR, NETWORK_TENSORS, Pack
+from beckon_backend.routing import PATCH_PX
 
 STREAM_MODEL, STILL_MODEL = "stream", "still"
 DEFAULT_MAX_CAMERAS = 64
@@ -108,6 +109,7 @@ class Deployment:
         side = manifest.geometry.window_px
         input_dims, output_dims = {
             DETECTOR: ([-1, -1, 3], [[5, -1, -1]]),
+            LOCATOR: ([side, side, 3], [[5, side // PATCH_PX, side // PATCH_PX]]),
             CLASSIFIER: (
                 [side, side, 3],
                 [[len(manifest.classes)], [4], [manifest.geometry.embedding_size]],

@@ -50,10 +50,10 @@ def name_sources(names: Sequence[SourceName], fps: float = 30.0) -> list[Source]
     sources: dict[str, Source] = {}
     for name in names:
         place = str(name) if isinstance(name, int) else os.fspath(name)
-        path = Path(os.path.abspath(place))  # noqa: PTH100 - a link keeps its own name
-        is_data = not isinstance(name, int) and (os.path.isfile(path) or os.path.isdir(path))  # noqa: PTH112, PTH113
+        path = Path(os.path.abspath(place))
+        is_data = not isinstance(name, int) and (os.path.isfile(path) or os.path.isdir(path))
         webcam = None if is_data else webcam_number(place)
-        stem = path.name if os.path.isdir(path) else path.stem  # noqa: PTH112
+        stem = path.name if os.path.isdir(path) else path.stem
         stem = f"webcam{webcam}" if webcam is not None else stem.encode(errors="replace").decode()
         options = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
         camera = next(option for option in options if option.casefold() not in sources)

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 import av
 import numpy as np
@@ -93,7 +94,7 @@ def _demux(
 ) -> Iterator["av.Packet[av.VideoStream]"]:
     """The video's packets. Raises at the end if the file stops short."""
     declared_s, reached_s = _declared_duration_s(container, stream), 0.0
-    shortfall_s = _MISSING_TAIL_S + 1 / float(stream.guessed_rate or 1)
+    shortfall_s = _MISSING_TAIL_S + _step_s(container, stream)
     is_timed = is_cut = False
     for packet in container.demux():  # all streams, since the sound may outlast the picture
         stamp = packet.dts if packet.pts is None else packet.pts
@@ -103,9 +104,15 @@ def _demux(
         if packet.size:
             is_cut = packet.is_corrupt
             if packet.stream is stream:
-                yield packet
+                yield cast("av.Packet[av.VideoStream]", packet)
     if declared_s and is_timed and (is_cut or reached_s < declared_s - shortfall_s):
         raise InputError(f"is truncated: it ends at {reached_s:.1f} s of {declared_s:.1f} s")
+
+
+def _step_s(container: InputContainer, stream: av.VideoStream) -> float:
+    """The usual time between frames. FFmpeg guesses 25 a second for any bare stream."""
+    is_bare = container.format.flags & av.format.Flags.no_timestamps.value
+    return 1 / float((is_bare and stream.codec_context.framerate) or stream.guessed_rate or 30)
 
 
 def _time_s(stream: av.VideoStream, pts: int) -> float:
@@ -114,7 +121,7 @@ def _time_s(stream: av.VideoStream, pts: int) -> float:
 
 def _coded(path: Path) -> Generator[Packet, None, None]:
     with _opened(path) as (container, stream):
-        time_s, step_s = 0.0, 1 / float(stream.guessed_rate or 30)
+        time_s, step_s = 0.0, _step_s(container, stream)
         for packet in _demux(container, stream):
             time_s = time_s + step_s if packet.pts is None else _time_s(stream, packet.pts)
             flags = Flag.KEYFRAME.value if packet.is_keyframe else 0
@@ -124,11 +131,11 @@ def _coded(path: Path) -> Generator[Packet, None, None]:
 def _decoded(path: Path, width: int, height: int, has_times: bool) -> Generator[Packet, None, None]:
     with _opened(path) as (container, stream):
         stream.thread_type = "AUTO"
-        step_s = 1 / float(stream.guessed_rate or 30)
-        time_s = -step_s
+        time_s = None
         for frame in _frames(container, stream):
             pts = frame.pts if has_times else None
-            time_s = time_s + step_s if pts is None else _time_s(stream, pts)
+            guess_s = 0.0 if time_s is None else time_s + _step_s(container, stream)
+            time_s = guess_s if pts is None else _time_s(stream, pts)
             if (frame.width // 2, frame.height // 2) != (width // 2, height // 2):
                 frame = frame.reformat(width, height)  # noqa: PLW2901
             planes = np.concatenate(planes_of(frame), axis=None)

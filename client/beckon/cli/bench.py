@@ -1,0 +1,77 @@
+"""`beckon bench`."""
+
+import json
+import statistics
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from beckon.cli import options
+from beckon.cli.output import console, run_to_end
+from beckon_backend.errors import InputError
+from beckon_backend.pack import DEFAULT_PACK, Pack
+
+if TYPE_CHECKING:
+    from beckon_loadtest.bench import Result
+
+_STANDARD_CLIPS = ("video/bench_quiet.mp4", "video/bench_busy.mp4")
+
+
+def bench(
+    clips: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[CLIP]...", help="The default is the data folder's bench clips."),
+    ] = None,
+    data: Annotated[Path | None, typer.Option(envvar="BECKON_DATA", help="A data folder.")] = None,
+    cameras: Annotated[int, typer.Option(min=1, max=256, help="How many replay each clip.")] = 4,
+    rounds: Annotated[int, typer.Option(min=1, max=20, help="Medians are over these.")] = 3,
+    pack: options.Pack = None,
+    networks: options.Networks = "bls",
+    peer_python: Annotated[
+        Path | None, typer.Option(exists=True, help="A Python that has MediaPipe and PyAV.")
+    ] = None,
+    dynamic_gestures: Annotated[
+        Path | None, typer.Option(exists=True, help="A checkout of it, run by --peer-python.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every round as JSON.")] = False,
+) -> None:
+    """Measure CPU a frame over all processes, for live cameras, beside decoding alone and peers."""
+    from beckon.server.repository import Deployment
+    from beckon_loadtest.bench import Peers, measure
+
+    clips = clips or ([data / name for name in _STANDARD_CLIPS] if data else [])
+    if not clips:
+        raise InputError("name a clip to measure, or a data folder with --data")
+    if dynamic_gestures and not peer_python:
+        raise InputError("--dynamic-gestures needs --peer-python")
+    deployment = Deployment(Pack.open(pack or DEFAULT_PACK), cameras, networks=networks)
+    console.print(f"{cameras} live cameras replay each clip in real time, for {rounds} rounds.")
+    peers = Peers(peer_python, dynamic_gestures)
+    for result in run_to_end(measure(clips, deployment, cameras, rounds, peers)):
+        if as_json:
+            ratios = {system: result.times_decoding(system) for system in result.cpu_ms}
+            print(json.dumps({**vars(result), "times_decoding": ratios}))
+        else:
+            Console().print(_table(result))
+
+
+def _table(result: "Result") -> Table:
+    counts = " to ".join(map(str, sorted({f(result.events_by_camera) for f in (min, max)})))
+    numbers = (Column(name, justify="right") for name in ("CPU-ms a frame", "range", "x decoding"))
+    table = Table(
+        "",
+        *numbers,
+        title=Text(result.clip),
+        caption=f"{counts} events a camera; {result.frames_shed} frames shed",
+    )
+    for system, costs in result.cpu_ms.items():
+        spread = f"{min(costs):.2f}-{max(costs):.2f}"
+        ratio = result.times_decoding(system)
+        table.add_row(system, f"{statistics.median(costs):.2f}", spread, f"{ratio:.2f}")
+    for process, costs in result.cpu_ms_by_process.items():
+        table.add_row(f"  {process}", f"{statistics.median(costs):.2f}", style="dim")
+    return table

@@ -1,0 +1,1 @@
+"""A drawn figure who gestures, so that the demo needs no outside file."""

@@ -1,0 +1,52 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import clips
+from beckon import Client
+from serving import ROOT, running_server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def server():
+    """The real `tritonserver`, on the repository as it is checked in."""
+    with running_server(ROOT / "model_repository") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def client(server):
+    with Client(server.address) as connected:
+        yield connected
+
+
+@pytest.fixture(scope="session")
+def local():
+    with Client(engine="local") as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory):
+    return clips.write(tmp_path_factory.mktemp("clips") / "plain.mp4", clips.film())
+
+
+@pytest.fixture(scope="session")
+def expected(local, clip):
+    """The events of the plain clip, which every other way of sending it must give too."""
+    events = list(local.events(clip))
+    assert clips.names(events) == clips.GESTURES
+    return events
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("BECKON_DATA", ROOT.parent / "shared/data"))
+    if not (folder / "hands/scenes.jsonl").exists():
+        pytest.skip("needs real photos and video: set BECKON_DATA to the data folder")
+    return folder

@@ -1,0 +1,53 @@
+"""The shipped weights on real photos and video that they were not trained on.
+
+These catch a broken pack or pipeline. The published figures come from the longer range test.
+"""
+
+import json
+import zipfile
+from collections import Counter
+
+import cv2
+import numpy as np
+import pytest
+
+import clips
+from beckon import Box
+from beckon_backend.pack import Pack
+
+LABELS = Pack.open().manifest.classes
+
+
+def held_out_photos(data, each=3):
+    archive, counts = zipfile.ZipFile(data / "hands/scenes.zip"), Counter()
+    for scene in map(json.loads, (data / "hands/scenes.jsonl").read_text().splitlines()):
+        pose = LABELS.get(scene["label"])
+        if scene["split"] == "val" and pose and counts[pose] < each:
+            counts[pose] += 1
+            box = next(hand["box"] for hand in scene["hands"] if hand["label"] == scene["label"])
+            image = cv2.imdecode(np.frombuffer(archive.read(scene["file"]), np.uint8), 1)
+            yield image, Box(*box), pose
+
+
+@pytest.mark.parametrize(("hand_px", "least"), [(24, 24), (48, 26), (400, 25)])
+def test_real_poses_fire_near_and_far(data, local, hand_px, least):
+    right = 0
+    for image, box, pose in held_out_photos(data):
+        scale = hand_px / box.size
+        small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        x, y = box.scaled(scale).centre
+        frame = cv2.warpAffine(small, np.array([[1, 0, 640 - x], [0, 1, 360 - y]]), (1280, 720))
+        with local.camera() as camera:
+            events = [event for t in clips.times(1, 15) for event in camera.send(frame, t)]
+        right += clips.names(events) == [pose]
+    assert right >= least
+
+
+def test_people_who_do_not_gesture_raise_at_most_two_events(data, client):
+    videos = sorted((data / "video/quiet/measure").iterdir())
+    assert len(list(client.events(*videos))) <= 2
+
+
+def test_the_bench_clips_give_seven_poses_and_none(data, client):
+    events = client.events(data / "video/bench_busy.mp4", data / "video/bench_quiet.mp4")
+    assert Counter(event.camera for event in events) == {"bench_busy": 7}

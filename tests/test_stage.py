@@ -1,0 +1,116 @@
+"""The stream stage with its real networks, but no Triton and a clock that the test turns."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import clips
+from beckon import Settings
+from beckon.feeds import Backlog
+from beckon_backend.contract import ErrorCode, Packet, Request
+from beckon_backend.driver import Call, drive
+from beckon_backend.pack import Pack
+from beckon_backend.runtime import OnnxNetworks
+from beckon_backend.stage import Stage
+
+PACK = Pack.open()
+NETWORKS = OnnxNetworks(PACK)
+
+
+@pytest.fixture(scope="module")
+def stream(clip):
+    footage, packets = clips.packets_of(clip)
+    return footage.setup("camera", Settings()), packets
+
+
+@settings(max_examples=8)
+@given(st.sets(st.integers(1, 155), max_size=40))
+def test_events_do_not_depend_on_how_packets_are_grouped(stream, expected, cuts):
+    setup, packets = stream
+    stage, edges, events = Stage(PACK.manifest, NETWORKS, 1), [0, *sorted(cuts), len(packets)], []
+    for start, end in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+        request = Request(packets[start:end], None if start else setup, end == len(packets))
+        events += stage.execute({1: request})[1].events
+    assert [(e.gesture, e.time_s, e.box) for e in events] == [
+        (e.gesture, e.time_s, e.box) for e in expected
+    ]
+
+
+def test_cameras_in_one_batch_share_their_calls(stream):
+    setup, packets = stream
+
+    def calls(cameras):
+        made = []
+        stage = Stage(PACK.manifest, lambda *call: made.append(call[0]) or NETWORKS(*call), cameras)
+        stage.execute({key: Request(packets[:60], setup) for key in range(cameras)})
+        return made
+
+    assert "classifier" in calls(1)
+    assert calls(5) == calls(1)
+
+
+def test_the_driver_splits_a_large_batch_and_contains_a_failure():
+    def task(value):
+        (doubled,) = yield Call("double", np.full((30, 2), value))
+        return 100 // int(doubled.max())
+
+    sizes = []
+    results = drive([task(v) for v in (1, 0, 5)], lambda _, b: sizes.append(len(b)) or [2 * b])
+    assert sizes == [64, 26]
+    assert (results[0], type(results[1]), results[2]) == (50, ZeroDivisionError, 10)
+
+
+def test_a_silent_camera_is_forgotten_and_its_place_freed(stream):
+    setup, packets = stream
+    now = [0.0]
+    stage = Stage(PACK.manifest, NETWORKS, 1, idle_timeout_s=10, now=lambda: now[0])
+    stage.execute({1: Request(packets[:1], setup)})
+    assert stage.execute({2: Request([], setup)})[2].error.code is ErrorCode.FULL
+    now[0] = 11
+    stage.sweep()
+    replies = stage.execute({1: Request(packets[1:2]), 2: Request([], setup)})
+    assert (replies[1].error.code, replies[2].error) == (ErrorCode.RESTART, None)
+
+
+def overloaded_run(stream, live, frame_cost_s, cameras=4, duration_s=30):
+    """Cameras send what is due, to a stage whose every decoded frame takes `frame_cost_s`."""
+    setup, packets = stream
+    now, sent, shed, worst_s = [0.0], 0, np.zeros(cameras), 0.0
+    stage = Stage(PACK.manifest, NETWORKS, cameras, now=lambda: now[0])
+    stage.execute(
+        {key: Request([], setup.model_copy(update={"live": live})) for key in range(cameras)}
+    )
+    for seat in stage._seats.values():
+        seat.camera._decoder.decode = lambda _: now.__setitem__(0, now[0] + frame_cost_s) or []
+    while now[0] < duration_s:
+        now[0] = max(now[0], (sent + 2) / 30)
+        worst_s = max(worst_s, now[0] - sent / 30)
+        due = [packets[i % 30]._replace(time_us=i * 33_333) for i in range(sent, int(now[0] * 30))]
+        replies = stage.execute({key: Request(due) for key in range(cameras)})
+        shed += [reply.shed for reply in replies.values()]
+        sent += len(due)
+    return shed / sent, worst_s
+
+
+def test_at_twice_capacity_live_cameras_shed_evenly_and_delay_stays_bounded(stream):
+    shed, worst_s = overloaded_run(stream, live=True, frame_cost_s=2 / 120)
+    assert 0.4 < shed.min() <= shed.max() < 0.75
+    assert worst_s < 2.5
+
+
+@pytest.mark.parametrize(("live", "load"), [(False, 2.0), (True, 0.8)])
+def test_files_and_cameras_within_capacity_shed_nothing(stream, live, load):
+    shed, _ = overloaded_run(stream, live, frame_cost_s=load / 120, duration_s=8)
+    assert not shed.any()
+
+
+def test_a_clients_backlog_is_bounded_and_resumes_at_a_flagged_keyframe():
+    backlog = Backlog()
+    for index in range(1000):
+        backlog.add(Packet(b"x", index, int(index % 50 == 0)))
+    packets, shed = backlog.take()
+    assert 0 < len(packets) <= 120
+    assert shed + len(packets) == 1000
+    assert packets[0].is_keyframe
+    assert packets[0].follows_gap
