@@ -40,6 +40,7 @@ def write(
     pixel_format="yuv420p",
     rate=30,
     tag_degrees=0,
+    tag_flip=False,
     sound_s=0,
     muxer=None,
     **options,
@@ -54,8 +55,8 @@ def write(
         time_base = Fraction(1, 600 if codec == "libx264" and path.suffix == ".mp4" else rate)
         stream.codec_context.time_base = time_base
         sound = container.add_stream("aac", 16_000, layout="mono") if sound_s else None
-        if tag_degrees:
-            stream.set_display_rotation(-tag_degrees)
+        if tag_degrees or tag_flip:
+            stream.set_display_rotation(-tag_degrees, hflip=tag_flip)
         for index, (time_s, image) in enumerate(frames):
             if index == 0:
                 stream.height, stream.width = image.shape[:2]

@@ -67,6 +67,39 @@ def test_a_file_cut_short_gives_the_events_that_it_has_and_then_says_so(
         list(events)
 
 
+def test_the_frames_held_back_when_a_file_stops_short_are_still_examined(local, tmp_path):
+    path = write(tmp_path / "a.mp4", film(), bf="3", muxer={"movflags": "faststart"})
+    whole = list(local.updates(cut_short(path), tracks=True))
+    with av.open(str(path)) as container:
+        last_s = max(p.pts * p.time_base for p in container.demux() if p.size and not p.is_corrupt)
+    assert "truncated" in str(whole[-1].error)
+    assert max(update.time_s for update in whole) > last_s - 0.05
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".bmp"])
+def test_damaged_pictures_in_a_folder_cost_only_themselves(local, expected, tmp_path, suffix):
+    for index, (_, image) in enumerate(film(fps=15)):
+        cv2.imwrite(str(tmp_path / f"{index}{suffix}"), image)
+    (tmp_path / f"0{suffix}").write_bytes(b"")
+    huge = cv2.imencode(".bmp", image)[1].tobytes()
+    (tmp_path / f"3{suffix}").write_bytes(
+        huge[:18] + (60_000).to_bytes(4, "little") * 2 + huge[26:99]
+    )
+    updates = list(local.updates(tmp_path, fps=15))
+    assert (sum(update.lost for update in updates), updates[-1].error) == (2, None)
+    assert_same_events([event for update in updates for event in update.events], expected, 15)
+
+
+def test_a_damaged_packet_that_the_client_decodes_is_counted(local, tmp_path):
+    path = write(tmp_path / "a.avi", film(), codec="msmpeg4", qmax="4")
+    with av.open(str(path)) as container:
+        third = bytes(list(container.demux())[3])
+    path.write_bytes(path.read_bytes().replace(third, b"\xff" * len(third), 1))
+    updates = list(local.updates(path))
+    assert (sum(update.lost for update in updates), updates[-1].error) == (1, None)
+    assert [event.gesture for update in updates for event in update.events] == clips.GESTURES
+
+
 def test_a_password_in_a_url_is_not_repeated(local):
     with pytest.raises(InputError, match=r"^rtsp://door/live: is a URL"):
         list(local.events("rtsp://admin:secret@door/live?password=secret"))

@@ -84,6 +84,13 @@ def test_rotation_by_tag_or_by_setting(client, expected, tmp_path, degrees, is_t
     assert_same_events(list(client.events(path, settings=settings)), expected)
 
 
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_a_tag_that_flips_as_well_as_turns(client, expected, tmp_path, degrees):
+    frames = ((t, np.rot90(image[:, ::-1], degrees // 90)) for t, image in film())
+    path = write(tmp_path / "clip.mp4", frames, tag_degrees=degrees, tag_flip=True)
+    assert_same_events(list(client.events(path)), expected)
+
+
 def test_a_portrait_phone_video(client, expected, tmp_path):
     """Stored on its side with a tag, as 10-bit H.265 with sound."""
     upright = (

@@ -9,8 +9,8 @@ import pytest
 
 import clips
 from beckon import Client, ServerError, ServerFullError
-from beckon.sequence import Repeats
-from beckon_backend.contract import Gesture, Reply, Request, Setup
+from beckon.repeats import Repeats
+from beckon_backend.contract import Gesture, Packet, Reply, Request, Setup
 from clips import assert_same_events, film
 from serving import ROOT, Stranger, beckon, eventually, metric, running_server
 
@@ -126,14 +126,18 @@ def test_after_a_restart_only_a_gesture_that_was_under_way_is_a_repeat():
         fields = {"confidence": 1, "track": 1, "early": True, "time_s": start_s + 0.3}
         return Gesture(gesture=gesture, start_s=start_s, box=box, **fields)
 
-    def after_restart(holding, event):
+    def after_restart(holding, event, resumes_s=3.1):
         repeats = Repeats()
         repeats.fresh(Reply(events=[palm(1)], holding=holding, time_s=3))
         repeats.restart()
+        repeats.expect([Packet(b"x", int(1e6 * time_s)) for time_s in (3, 3.05, resumes_s)])
         return repeats.fresh(Reply(events=[event], time_s=event.time_s))
 
     assert not after_restart([1], palm(3))
     assert not after_restart([], palm(1))
+    assert not after_restart([1], palm(8.1), resumes_s=8)  # what was filmed meanwhile was shed
+    assert after_restart([1], palm(9), resumes_s=8)
+    assert after_restart([1], palm(30), resumes_s=30)
     assert after_restart([], palm(3))
     assert after_restart([1], palm(4))
     assert after_restart([1], palm(3, x=400))

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 import clips
 from beckon import Settings
 from beckon.feeds import Backlog
-from beckon_backend.contract import ErrorCode, Packet, Request
+from beckon_backend.camera import Camera
+from beckon_backend.contract import ErrorCode, Packet, Request, Setup
 from beckon_backend.driver import Call, drive
+from beckon_backend.overload import Relief
 from beckon_backend.pack import Pack
 from beckon_backend.runtime import OnnxNetworks
 from beckon_backend.stage import Stage
@@ -103,6 +105,13 @@ def test_at_twice_capacity_live_cameras_shed_evenly_and_delay_stays_bounded(stre
 def test_files_and_cameras_within_capacity_shed_nothing(stream, live, load):
     shed, _ = overloaded_run(stream, live, frame_cost_s=load / 120, duration_s=8)
     assert not shed.any()
+
+
+def test_a_camera_whose_every_frame_stands_alone_needs_no_flag_to_resume():
+    camera = Camera(PACK.manifest, Setup(camera="a", codec="gray", width=8, height=8, live=True))
+    request = Request([Packet(bytes(64), 0, flags=0)])
+    replies = (drive([camera.handle(request, relief)], NETWORKS)[0] for relief in reversed(Relief))
+    assert [reply.shed for reply in replies] == [1, 0, 0]
 
 
 def test_a_clients_backlog_is_bounded_and_resumes_at_a_flagged_keyframe():

@@ -72,7 +72,7 @@ def test_an_interrupted_run_resumes_to_the_very_weights_of_an_unbroken_one(folde
         assert np.isfinite(list(losses)).all()
 
     train_pack(folder, tmp_path / "broken", 6, 0, 1, None, finish)
-    assert starts == {"detector": 12, "classifier": 4, "locator": 0}
+    assert starts == {"detector": 9, "classifier": 4, "locator": 0}
     options = ["--data", folder, "--steps", 6, "--backbone", "none"]
     assert beckon("train", *options, "--out", tmp_path / "whole").returncode == 0
     broken, whole = (

@@ -76,6 +76,11 @@ class Backbone(nn.Module):
         features: Tensor = self.blocks(self.bn1(self.conv_stem(pictures)).relu_())
         return features
 
+    def freeze_first_layers(self) -> None:
+        """They settle early, and their large maps are a good part of each step's cost."""
+        for layers in (self.conv_stem, self.bn1, self.blocks[0]):
+            layers.requires_grad_(False)
+
     def load(self, source: str) -> None:
         """Take weights from a safetensors file, or from a Hugging Face model of that name."""
         try:

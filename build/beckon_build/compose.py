@@ -111,7 +111,7 @@ def _skin(crop: Pixels) -> Floats | None:
         and cv2.mean(core)[0] > 0.8
         and across > 0.85 * width
         and down > 0.9 * height
-        and cv2.mean(redness, mask)[0] - cv2.mean(redness, 1 - mask)[0] > 11
+        and cv2.mean(redness, mask)[0] - cv2.mean(redness, 1 - mask)[0] > 13
     )
     if not is_plain:
         return None

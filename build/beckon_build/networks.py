@@ -87,7 +87,7 @@ class Locator(PatchNetwork):
 
     def __init__(self, backbone: Backbone | None = None) -> None:
         super().__init__(48, usual_size=(1.0, 1.35))
-        layers = copy.deepcopy(backbone) or Backbone()
+        layers = (copy.deepcopy(backbone) or Backbone()).requires_grad_()
         self.normalise = _Normalise()
         self.fine = nn.Sequential(layers.conv_stem, layers.bn1, nn.ReLU(), layers.blocks[:2])
         self.coarse = nn.Sequential(layers.blocks[2], _layer(96, 64, kernel=1))
@@ -134,7 +134,7 @@ class Classifier(nn.Module):
 
 def patch_loss(network: PatchNetwork, pictures: Tensor, target: Tensor) -> Tensor:
     """CenterNet's focal loss on the scores, and L1 on the boxes."""
-    logits = network.head(network.features(pictures))
+    logits: Tensor = network.head(network.features(pictures))
     score, is_hand, as_negative, as_box = logits[:, 0], target[:, 0], target[:, 1], target[:, 2]
     missed = is_hand * (-score).sigmoid() ** 2 * functional.softplus(-score)
     imagined = as_negative * score.sigmoid() ** 2 * functional.softplus(score)
@@ -143,7 +143,8 @@ def patch_loss(network: PatchNetwork, pictures: Tensor, target: Tensor) -> Tenso
     misplaced = as_box * (2 * error[:, :2].sum(1) / size + error[:, 2:].sum(1))
     # A collage holds many small hands or one large one. Unweighted, the small would be all.
     weight = is_hand.sum((1, 2), keepdim=True).clamp(min=1) ** -0.5
-    return (weight * (missed + imagined + misplaced)).sum() / (weight * is_hand).sum().clamp(min=1)
+    total: Tensor = (weight * (missed + imagined + misplaced)).sum()
+    return total / (weight * is_hand).sum().clamp(min=1)
 
 
 def classifier_loss(

@@ -1,5 +1,6 @@
 """How the default pack's networks are trained."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -20,7 +21,7 @@ from beckon_build.trainer import Schedule, Trainer
 from beckon_build.window_examples import ClassifierExamples, LocatorExamples
 from beckon_build.windows import for_classifier
 
-_MINE_AT = (0.45, 0.63, 0.8)
+_MINE_AT = (0.33, 0.55, 0.75)
 """Fractions of the classifier's steps at which its mistakes are collected."""
 
 Follow = Callable[[str, int, int, Iterator[float]], None]
@@ -45,23 +46,25 @@ def train_pack(
     work.mkdir(parents=True, exist_ok=True)
 
     # Both are made first, so that a backbone that cannot be had is known at once.
-    schedule = Schedule(2 * steps, batch=24, seed=seed, peak_rate=0.008)
+    schedule = Schedule(math.ceil(1.5 * steps), batch=24, seed=seed, peak_rate=0.008)
     detector = Trainer(Detector, patch_loss, schedule, work / f"{DETECTOR}.pt")
     schedule = Schedule(steps, batch=96, seed=seed, peak_rate=0.004)
     make_classifier = partial(Classifier, backbone)
     classifier = Trainer(make_classifier, classifier_loss, schedule, work / f"{CLASSIFIER}.pt")
 
-    follow(DETECTOR, detector.step, 2 * steps, detector.run(DetectorExamples(dataset)))
+    follow(
+        DETECTOR, detector.step, detector.schedule.steps, detector.run(DetectorExamples(dataset))
+    )
     looks = ClassifierExamples(for_classifier(dataset))
     losses = _train_with_mining(classifier, looks, detector.network, work)
     follow(CLASSIFIER, classifier.step, steps, losses)
 
-    schedule = Schedule(steps, batch=48, seed=seed, peak_rate=0.004)
+    schedule = Schedule(math.ceil(0.75 * steps), batch=48, seed=seed, peak_rate=0.004)
     make_locator = partial(Locator, classifier.network.backbone)
     locator = Trainer(make_locator, patch_loss, schedule, work / f"{LOCATOR}.pt")
     zooms = LocatorExamples(for_classifier(dataset))
     zooms.windows.mistakes = looks.windows.mistakes
-    follow(LOCATOR, locator.step, steps, locator.run(zooms))
+    follow(LOCATOR, locator.step, locator.schedule.steps, locator.run(zooms))
 
     provenance: dict[str, JsonValue] = {
         "steps": steps,
@@ -85,4 +88,5 @@ def _train_with_mining(
         if not saved.exists():
             np.save(saved, mine(scenes, detector, trainer.network))
         windows.mistakes = [*windows.mistakes, *weigh(scenes, np.load(saved))]
+        trainer.network.backbone.freeze_first_layers()
     yield from trainer.run(examples)

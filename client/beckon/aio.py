@@ -19,6 +19,7 @@ from beckon.server.install import why_unavailable
 from beckon.sources import SourceName, blaming, name_sources
 from beckon.sources.footage import checked_setup, raw_packet
 from beckon.sources.stills import still_request
+from beckon.sources.webcam import ask_permission
 from beckon_backend.contract import Settings, TrackState
 from beckon_backend.errors import InputError
 from beckon_backend.pack import DEFAULT_PACK, Pack
@@ -192,6 +193,9 @@ class AsyncClient:
         `save` is a video file, or a folder for several, to write with boxes and events drawn.
         """
         named = name_sources(sources, fps)
+        for source in named:
+            if source.webcam is not None:
+                ask_permission(source.webcam)
         paths = [None] * len(named) if save is None else save_paths(named, Path(save))
         jobs = [Job(one, settings, tracks, path) for one, path in zip(named, paths, strict=True)]
         return pump(self.engine, jobs)

@@ -42,7 +42,7 @@ class Annotator:
         self._coming_tracks += update.tracks
         self._events += update.events
         with self._writing():
-            for packet in packets:
+            for packet in (packet for packet in packets if packet.data):
                 for frame in self._decoder.decode(packet):
                     self._write(frame)
 

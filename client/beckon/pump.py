@@ -96,6 +96,13 @@ async def _carry(engine: Engine, job: Job, report: Callable[[Update], None]) -> 
                 await asyncio.wrap_future(painter.submit(annotator.add, packets, update))
 
         async with aclosing(feed(footage)) as batches:
-            async for batch in batches:
+            while True:
+                try:
+                    batch = await anext(batches)
+                except StopAsyncIteration:
+                    break
+                except (InputError, OSError):
+                    await send([], end=True)  # a source that stops short still has its last frames
+                    raise
                 await send(*batch)
         await send([], end=True)

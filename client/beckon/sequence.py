@@ -8,14 +8,13 @@ from datetime import UTC, datetime, timedelta
 
 from beckon.engines import Engine, Link
 from beckon.events import Event, Update
+from beckon.repeats import Repeats
 from beckon_backend.contract import (
     MAX_REQUEST_BYTES,
     MAX_REQUEST_PACKETS,
     ErrorCode,
     Fault,
-    Gesture,
     Packet,
-    Reply,
     Request,
     Setup,
 )
@@ -25,8 +24,6 @@ RECOVERY_S = 30.0
 """How long a camera keeps trying to start its sequence again before it gives up."""
 _RETRY_PAUSE_S = 0.25
 _REQUEST_BYTES = 8 * 2**20
-_REPEAT_WITHIN_S = 0.5
-_REPEAT_WITHIN_HANDS = 3.0
 
 
 def in_batches(
@@ -41,7 +38,7 @@ def in_batches(
                 batch, size = [], 0
             batch.append(packet)
             size += len(packet.data)
-    except BeckonError:
+    except (BeckonError, OSError):
         yield batch  # what came before the damage still counts
         raise
     yield batch
@@ -50,39 +47,6 @@ def in_batches(
 def error_of(fault: Fault) -> BeckonError:
     kinds = {ErrorCode.BAD_INPUT: InputError, ErrorCode.FULL: ServerFullError}
     return kinds.get(fault.code, ServerError)(fault.message)
-
-
-class Repeats:
-    """Knows an event that a new sequence reports, but that the old one had already given."""
-
-    def __init__(self) -> None:
-        self._held: dict[int, Gesture] = {}
-        self._examined_s = -1.0
-        self._held_at_gap: list[Gesture] = []
-        self._gap_s = -1.0
-
-    def restart(self) -> None:
-        if self._examined_s > self._gap_s + _REPEAT_WITHIN_S:
-            self._held_at_gap = []
-        self._held_at_gap += self._held.values()
-        self._held, self._gap_s = {}, max(self._gap_s, self._examined_s)
-
-    def fresh(self, reply: Reply) -> list[Gesture]:
-        events = [event for event in reply.events if not self._is_repeat(event)]
-        known = self._held | {event.track: event for event in reply.events}
-        self._held = {track: known[track] for track in reply.holding if track in known}
-        self._examined_s = reply.time_s
-        if reply.time_s > self._gap_s + 4 * _REPEAT_WITHIN_S:
-            self._gap_s, self._held_at_gap = -1.0, []  # past it, so time may now jump back
-        return events
-
-    def _is_repeat(self, event: Gesture) -> bool:
-        return event.time_s <= round(self._gap_s, 3) or any(
-            held.gesture == event.gesture
-            and event.start_s <= self._gap_s + _REPEAT_WITHIN_S
-            and held.box.distance(event.box) < _REPEAT_WITHIN_HANDS * event.box.size
-            for held in self._held_at_gap
-        )
 
 
 class Sequence:
@@ -95,12 +59,19 @@ class Sequence:
         self._repeats = Repeats()
 
     async def send(self, packets: list[Packet], end: bool = False) -> Update:
-        """Send packets and wait for what they show. `end` also flushes late frames and events."""
+        """Send packets and wait for what they show. `end` also flushes late frames and events.
+
+        An empty packet stands for a frame that its source could not read.
+        """
         update = Update(self.setup.camera, frames=len(packets))
+        packets = [packet for packet in packets if packet.data]
+        update.lost = update.frames - len(packets)
         sent_at, outgoing, give_up_s = datetime.now(UTC), packets, None
         while fault := await self._deliver(outgoing, end, update):
             await self.close()
-            if fault.code is not ErrorCode.RESTART:
+            # After a broken connection, the seat that makes a server full may be this camera's own.
+            is_own_seat = fault.code is ErrorCode.FULL and give_up_s is not None
+            if fault.code is not ErrorCode.RESTART and not is_own_seat:
                 raise error_of(fault)
             if give_up_s is None:
                 give_up_s = time.monotonic() + RECOVERY_S
@@ -127,6 +98,7 @@ class Sequence:
     async def _deliver(self, packets: list[Packet], end: bool, update: Update) -> Fault | None:
         batches = list(in_batches(packets))
         for batch in batches:
+            self._repeats.expect(batch)
             setup = None if self._link else self.setup
             self._link = self._link or self._engine.link()
             reply = await self._link.exchange(Request(batch, setup, end and batch is batches[-1]))

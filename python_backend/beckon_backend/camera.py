@@ -1,7 +1,7 @@
 """All that one camera remembers: packets in, gestures out. It does no I/O."""
 
 from beckon_backend.activation import Firing
-from beckon_backend.clock import Clock, Tick
+from beckon_backend.clock import LONGEST_BRIDGED_GAP_S, Clock, Tick
 from beckon_backend.contract import (
     ErrorCode,
     Fault,
@@ -20,9 +20,6 @@ from beckon_backend.pack import Manifest
 from beckon_backend.track import Track
 from beckon_backend.tracking import Tracker
 from beckon_backend.zones import Point, Zones
-
-_LONGEST_BRIDGED_GAP_S = 10.0
-"""A pose that is held on both sides of a gap no longer than this is taken to be one gesture."""
 
 
 class Camera:
@@ -50,7 +47,7 @@ class Camera:
             self._is_shedding = True
             decoder.interrupt("the server is overloaded")
         for packet in request.packets:
-            if self._is_shedding and (not packet.is_keyframe or relief is Relief.SKIP):
+            if self._is_shedding and (not decoder.can_start_at(packet) or relief is Relief.SKIP):
                 reply.shed += 1
                 continue
             if packet.follows_gap:
@@ -95,7 +92,7 @@ class Camera:
         """No event spans a gap, and none is repeated because of one."""
         if tick.gap_s is None and size == self._size:
             return
-        is_bridged = size == self._size and (tick.gap_s or 0) <= _LONGEST_BRIDGED_GAP_S
+        is_bridged = size == self._size and (tick.gap_s or 0) <= LONGEST_BRIDGED_GAP_S
         for track in list(self._tracker.tracks):
             if is_bridged and track.activation.has_fired:
                 track.resume(self._time_s)

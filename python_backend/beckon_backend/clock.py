@@ -7,6 +7,8 @@ from beckon_backend.pack import SearchSettings
 
 LONGEST_STEP_S = 1.1
 """Frames further apart than this have a gap between them."""
+LONGEST_BRIDGED_GAP_S = 10.0
+"""A pose that is held on both sides of a gap no longer than this is taken to be one gesture."""
 _ROUNDING_SLOTS = 0.1
 """Containers round timestamps. A frame this near to the start of a slot belongs in it."""
 

@@ -42,13 +42,16 @@ class Decoder:
         self.lost = 0
         self.trouble: str | None = "the stream has not had a keyframe yet"
 
+    def can_start_at(self, packet: Packet) -> bool:
+        return packet.is_keyframe or self._setup.codec in ("jpeg", *RAW_CODECS)
+
     def decode(self, packet: Packet) -> list[Frame]:
         """The frames that this packet completes, in the order that they are shown."""
         if self._context is None:
             self.trouble = None
             return [_raw_frame(self._setup, packet)]
         frames = []
-        if packet.is_keyframe or self._setup.codec == "jpeg":
+        if self.can_start_at(packet):
             self.trouble = None
         if self.trouble is None:
             # A copy of FFmpeg's own has the padding that its readers need, and may outlive ours.

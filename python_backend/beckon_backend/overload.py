@@ -8,7 +8,7 @@ from beckon_backend.contract import Packet
 
 THRIFT_LAG_S = 0.2
 SKIP_LAG_S = 0.45
-_BUSY_MEMORY_S = 1.0
+_BUSY_MEMORY_S = 0.4
 _SATURATED = 0.7
 
 

@@ -1,5 +1,6 @@
 """The `beckon` command."""
 
+import io
 import logging
 import os
 import sys
@@ -34,6 +35,8 @@ def main() -> None:
     # gRPC writes notes of its own to standard error, which is for ours.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # so does OpenCV; 4.13 moved the switch
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8, even in a pipe on Windows
     try:
         app(prog_name="beckon")
     except BeckonError as error:

@@ -40,12 +40,15 @@ def run_to_end(work: Coroutine[Any, Any, _Result]) -> _Result:
     """Run it so that SIGTERM unwinds it as Ctrl-C does, which finishes any video being saved."""
 
     async def supervised() -> _Result:
+        task = asyncio.ensure_future(work)
         with suppress(NotImplementedError):  # on Windows
-            loop = asyncio.get_running_loop()
-            loop.add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)
-        return await work
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        return await task
 
-    return asyncio.run(supervised())
+    try:
+        return asyncio.run(supervised())
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None
 
 
 async def show(updates: AsyncGenerator[Update, None], as_text: Callable[[Event], str]) -> bool:

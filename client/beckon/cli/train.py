@@ -17,7 +17,9 @@ _IMAGENET_WEIGHTS = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 def train(
     data: Annotated[Path, typer.Option(envvar="BECKON_DATA", help="See docs/training.md.")],
     out: Annotated[Path, typer.Option(help="The folder to write the pack to.")],
-    steps: Annotated[int, typer.Option(min=1, help="The detector takes twice as many.")] = 11_000,
+    steps: Annotated[
+        int, typer.Option(min=1, help="The classifier's steps. The others' are in proportion.")
+    ] = 15_000,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same weights.")] = 0,
     threads: Annotated[int, typer.Option(min=1, help="CPU threads for PyTorch.")] = 1,
     backbone: Annotated[

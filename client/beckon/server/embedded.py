@@ -15,12 +15,13 @@ from beckon.engines.remote import RemoteEngine
 from beckon.server.install import why_unavailable
 from beckon.server.process import LOOPBACK, ServerProcess
 from beckon.server.repository import Deployment
-from beckon_backend.contract import ErrorCode, Request, Setup
+from beckon_backend.contract import ErrorCode, Packet, Request, Setup
 from beckon_backend.errors import ServerError
 
 _START_TIMEOUT_S = 120.0
 _CHECK_EVERY_S = 2.0
-_PROBE = Request([], Setup(camera="probe", codec="gray", width=2, height=2), end=True)
+_PROBE_SETUP = Setup(camera="probe", codec="gray", width=32, height=32)
+_PROBE_FRAME = Packet(bytes(32 * 32), 0)
 
 _logger = logging.getLogger("beckon")
 
@@ -101,10 +102,13 @@ class EmbeddedServer:
             return probe.connect_ex((LOOPBACK, self._ports[0])) == 0
 
     async def _answers(self) -> bool:
+        """A frame goes through `classify`. The sequence is empty, to count as no camera's."""
         link = self._engine.link()
         try:
-            error = (await link.exchange(_PROBE)).error
-            return error is None or error.code is ErrorCode.FULL
+            error = (await link.exchange(Request([], _PROBE_SETUP, end=True))).error
+            if error and error.code is not ErrorCode.FULL:
+                return False
+            return not (await self._engine.classify(Request([_PROBE_FRAME], _PROBE_SETUP))).error
         finally:
             await link.close()
 

@@ -51,7 +51,7 @@ class Deployment:
     @classmethod
     def for_own_use(cls, pack: Pack) -> "Deployment":
         """For a server that one client starts and has to itself."""
-        return cls(pack, max_cameras=1024, instances=min(len(os.sched_getaffinity(0)), 4))
+        return cls(pack, max_cameras=1024, instances=min(os.cpu_count() or 1, 4))
 
     def write(self, folder: Path) -> None:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

@@ -45,16 +45,17 @@ class Source:
 
 def name_sources(names: Sequence[SourceName], fps: float = 30.0) -> list[Source]:
     """Give each source a camera name of its own. A second `door` becomes `door-2`."""
-    if not fps > 0:
-        raise InputError(f"fps must be above 0, not {fps}")
+    if not 2 <= fps <= 1000:
+        raise InputError(f"fps must be from 2 to 1000, not {fps}")
     sources: dict[str, Source] = {}
     for name in names:
         place = str(name) if isinstance(name, int) else os.fspath(name)
-        path = Path(os.path.abspath(place))
-        is_data = not isinstance(name, int) and (os.path.isfile(path) or os.path.isdir(path))
+        path = Path(os.path.abspath(place))  # not resolved: a link keeps its own name
+        is_folder = os.path.isdir(path)
+        is_data = not isinstance(name, int) and (is_folder or os.path.isfile(path))
         webcam = None if is_data else webcam_number(place)
-        stem = path.name if os.path.isdir(path) else path.stem
-        stem = f"webcam{webcam}" if webcam is not None else stem.encode(errors="replace").decode()
+        stem = (path.name if is_folder else path.stem).encode(errors="replace").decode()
+        stem = stem if webcam is None else f"webcam{webcam}"
         options = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
         camera = next(option for option in options if option.casefold() not in sources)
         sources[camera.casefold()] = Source(place, camera, webcam, fps)

@@ -54,3 +54,8 @@ def microseconds(time_s: float) -> int:
 
 def raw_packet(image: Pixels, time_s: float) -> Packet:
     return Packet(image.tobytes(), microseconds(time_s))
+
+
+def lost_packet(time_s: float) -> Packet:
+    """Stands for a frame that could not be read, so that it is counted. It is never sent."""
+    return Packet(b"", microseconds(time_s))

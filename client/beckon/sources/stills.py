@@ -27,7 +27,9 @@ def still_request(place: str, settings: Settings) -> Request:
     return Request(list(footage.packets), footage.setup("classify", settings), end=True)
 
 
-def _photo(image: Pixels) -> Footage:
+def _photo(image: Pixels | None) -> Footage:
+    if image is None:
+        raise InputError("is not a picture, or is damaged")
     while image.shape[0] * image.shape[1] > MAX_PIXELS:
         image = halve(image)
     packets = (raw_packet(image, 0) for _ in range(1))
@@ -38,7 +40,7 @@ def _clip(path: Path) -> Footage:
     video = open_video(path, decode=True)
     _check_length(video.duration_s or 0)
     packets = (_as_jpeg(packet, video) for packet in _evenly_spaced(video.packets))
-    return Footage("jpeg", packets, rotation=video.rotation)
+    return Footage("jpeg", packets)
 
 
 def _check_length(length_s: float) -> None:
@@ -51,7 +53,7 @@ def _evenly_spaced(packets: Iterator[Packet]) -> list[Packet]:
     kept, step_us = list[Packet](), _FIRST_STEP_US
     for packet in packets:
         _check_length(packet.time_us / 1e6)
-        if not kept or packet.time_us - kept[-1].time_us >= step_us:
+        if packet.data and (not kept or packet.time_us - kept[-1].time_us >= step_us):
             kept.append(packet)
         if len(kept) > _MOST_FRAMES:
             kept, step_us = kept[::2], step_us * 2

@@ -1,5 +1,6 @@
 """Video files. H.264, H.265 and JPEG are only demuxed; anything else is decoded here."""
 
+import math
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,12 +9,14 @@ from typing import cast
 import av
 import numpy as np
 from av.container import InputContainer
+from av.format import Flags
 from av.stream import Disposition
 
-from beckon.sources.footage import Footage, microseconds
+from beckon.sources.footage import Footage, lost_packet, microseconds
 from beckon_backend.contract import Codec, Flag, Packet
 from beckon_backend.decode import planes_of
 from beckon_backend.errors import InputError
+from beckon_backend.picture import orient
 
 _PASSED_ON: dict[str, Codec] = {"h264": "h264", "hevc": "hevc", "mjpeg": "jpeg"}
 _MISSING_TAIL_S = 0.5
@@ -28,17 +31,26 @@ def open_video(path: Path, decode: bool = False) -> Footage:
         has_times = first_packet.pts is not None and not (
             container.format.name == "avi" and stream.codec_context.has_b_frames
         )
-        codec = _PASSED_ON.get(stream.codec_context.name) if has_times and not decode else None
-        width, height = first.width // 2 * 2, first.height // 2 * 2
-        return Footage(
-            codec or "yuv420p",
-            _coded(path) if codec else _decoded(path, width, height, has_times),
-            width,
-            height,
-            (stream.codec_context.extradata or b"") if codec else b"",
-            rotation=-round(first.rotation / 90) * 90 % 360,
-            duration_s=_declared_duration_s(container, stream),
-        )
+        rotation, is_flipped = _orientation(first)
+        size = first.width // 2 * 2, first.height // 2 * 2
+        duration_s = _declared_duration_s(container, stream)
+        codec = _PASSED_ON.get(stream.codec_context.name)
+        if codec and has_times and not decode and not is_flipped:
+            parameter_sets = stream.codec_context.extradata or b""
+            return Footage(codec, _coded(path), *size, parameter_sets, rotation, False, duration_s)
+        packets = _decoded(path, size, has_times, rotation, is_flipped)
+        width, height = size[::-1] if rotation % 180 else size
+        return Footage("yuv420p", packets, width, height, duration_s=duration_s)
+
+
+def _orientation(frame: av.VideoFrame) -> tuple[int, bool]:
+    """How a player shows it: turned so many degrees clockwise, and then perhaps flipped."""
+    tag = frame.side_data.get("DISPLAYMATRIX")
+    if tag is None:
+        return 0, False
+    a, b, _, c, d, *_ = np.frombuffer(memoryview(tag), np.int32).tolist()
+    is_flipped = a * d < b * c
+    return round(math.atan2(b, -a if is_flipped else a) / (math.pi / 2)) * 90 % 360, is_flipped
 
 
 @contextmanager
@@ -76,11 +88,12 @@ def _first_frame(
     raise InputError("has no frame that can be decoded: it is damaged or truncated")
 
 
-def _decode(packet: "av.Packet[av.VideoStream]") -> list[av.VideoFrame]:
+def _decode(packet: "av.Packet[av.VideoStream]") -> list[av.VideoFrame] | None:
+    """`None` if the packet is damaged."""
     try:
         return packet.decode()
-    except av.InvalidDataError:
-        return []
+    except av.FFmpegError:
+        return None
 
 
 def _declared_duration_s(container: InputContainer, stream: av.VideoStream) -> float | None:
@@ -111,7 +124,7 @@ def _demux(
 
 def _step_s(container: InputContainer, stream: av.VideoStream) -> float:
     """The usual time between frames. FFmpeg guesses 25 a second for any bare stream."""
-    is_bare = container.format.flags & av.format.Flags.no_timestamps.value
+    is_bare = Flags.no_timestamps in Flags(container.format.flags)
     return 1 / float((is_bare and stream.codec_context.framerate) or stream.guessed_rate or 30)
 
 
@@ -128,21 +141,28 @@ def _coded(path: Path) -> Generator[Packet, None, None]:
             yield Packet(bytes(packet), microseconds(time_s), flags)
 
 
-def _decoded(path: Path, width: int, height: int, has_times: bool) -> Generator[Packet, None, None]:
+def _decoded(
+    path: Path, size: tuple[int, int], has_times: bool, rotation: int, is_flipped: bool
+) -> Generator[Packet, None, None]:
     with _opened(path) as (container, stream):
-        stream.thread_type = "AUTO"
-        time_s = None
+        step_s, time_s = _step_s(container, stream), None
         for frame in _frames(container, stream):
-            pts = frame.pts if has_times else None
-            guess_s = 0.0 if time_s is None else time_s + _step_s(container, stream)
-            time_s = guess_s if pts is None else _time_s(stream, pts)
-            if (frame.width // 2, frame.height // 2) != (width // 2, height // 2):
-                frame = frame.reformat(width, height)  # noqa: PLW2901
-            planes = np.concatenate(planes_of(frame), axis=None)
-            yield Packet(planes.data, microseconds(time_s))
+            if has_times and frame and frame.pts is not None:
+                time_s = _time_s(stream, frame.pts)
+            else:
+                time_s = 0.0 if time_s is None else time_s + step_s
+            if frame is None:
+                yield lost_packet(time_s)
+                continue
+            is_resized = (frame.width // 2 * 2, frame.height // 2 * 2) != size
+            planes = planes_of(frame.reformat(*size) if is_resized else frame)
+            shown = [orient(plane, rotation, is_flipped) for plane in planes]
+            yield Packet(np.concatenate(shown, axis=None).data, microseconds(time_s))
 
 
-def _frames(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+def _frames(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame | None]:
+    """`None` stands for a damaged frame."""
     for packet in _demux(container, stream):
-        yield from _decode(packet)
+        frames = _decode(packet)
+        yield from [None] if frames is None else frames
     yield from stream.codec_context.decode(None)

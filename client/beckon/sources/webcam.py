@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import threading
 import time
 from collections.abc import Generator
 from pathlib import Path
@@ -32,6 +33,12 @@ def webcam_number(source: str) -> int | None:
     """
     match = re.fullmatch(r"webcam|(?:webcam:|/dev/video)?([0-9]{1,3})", source)
     return int(match[1] or 0) if match else None
+
+
+def ask_permission(number: int) -> None:
+    """macOS shows its prompt only to a main thread, and webcams are opened on another."""
+    if sys.platform == "darwin" and threading.current_thread() is threading.main_thread():
+        cv2.VideoCapture(number).release()
 
 
 def open_webcam(number: int) -> Footage:
