@@ -84,7 +84,7 @@ def transplant(
     inside = view.render([np.ones((height, width), np.float32)], host.shape, fill=0)
 
     box = view.box(Box(0, 0, width, height))
-    if rng.random() < 0.7 and (skin := _skin(crop[0])) is not None:
+    if rng.random() < 0.6 and (skin := _skin(crop[0])) is not None:
         matte = view.render([skin], host.shape, fill=0)
         return cv2.blendLinear(extended, host, matte, 1 - matte), box
 
@@ -145,3 +145,16 @@ def scribble(rng: Random, picture: Pixels) -> None:
             left = x + bar * (thickness + 3)
             top = (left + rng.randint(-6, 6), y - rng.randint(side // 8, side // 2))
             cv2.line(picture, (left, y), top, colour, thickness, cv2.LINE_AA)
+
+
+def caption(rng: Random, picture: Pixels) -> None:
+    """Write across the middle, as a camera stamps its name and the time, or as a sign reads."""
+    letters = rng.choice((string.ascii_uppercase + " ", string.digits + ":-/ "))
+    text, font = "".join(rng.choices(letters, k=rng.randint(1, 6))), rng.randrange(5)
+    thickness = rng.randint(2, 7)
+    scale = cv2.getFontScaleFromHeight(font, int(len(picture) * rng.uniform(0.25, 0.7)), thickness)
+    (width, height), _ = cv2.getTextSize(text, font, scale, thickness)
+    origin = ((len(picture) - width) // 2 + rng.randint(-9, 9), (len(picture) + height) // 2)
+    ink = rng.choice((0, 220, 255, 255))
+    for shade, extra in ((255 - ink, rng.choice((0, 0, 4))), (ink, 0)):
+        cv2.putText(picture, text, origin, font, scale, (shade,) * 3, thickness + extra, cv2.LINE_AA)

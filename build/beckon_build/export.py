@@ -19,10 +19,12 @@ from beckon_backend.pack import (
 )
 from beckon_build.labels import BACKGROUND, CLASSES, POSES
 from beckon_build.networks import EMBEDDING_SIZE, Classifier, Detector, Locator
-from beckon_build.windows import LOOK, WINDOW_PX, ZOOM
+from beckon_build.windows import WINDOW_PX, ZOOM
 
 WEIGHTS_FILE = "weights.safetensors"
 """The same weights for PyTorch, before batch norms are folded in."""
+_LOOK_IN_HANDS = 1.5
+"""A little tighter than in training, since too wide a window costs more than too narrow a one."""
 
 
 def write_pack(
@@ -50,7 +52,7 @@ def write_pack(
         background_class=BACKGROUND,
         geometry=Geometry(
             window_px=WINDOW_PX,
-            look_in_hands=LOOK.in_hands,
+            look_in_hands=_LOOK_IN_HANDS,
             zoom_in_hands=ZOOM.in_hands,
             embedding_size=EMBEDDING_SIZE,
         ),

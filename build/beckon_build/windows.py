@@ -10,7 +10,7 @@ import cv2
 
 from beckon_backend.geometry import Box
 from beckon_backend.picture import Picture, Pixels
-from beckon_build.compose import View, log_uniform, random_tilt, random_view, scribble, transplant
+from beckon_build.compose import View, caption, log_uniform, random_tilt, random_view, scribble, transplant
 from beckon_build.dataset import Dataset, Pyramid, Scene, crop_pixels, handless_pixels, scene_pixels
 from beckon_build.degrade import record, relight, sharpen, smear
 from beckon_build.labels import BACKGROUND, IDLE, NOT_POSING, UPRIGHT_ONLY, classes_of
@@ -34,7 +34,7 @@ class Framing:
     poor_aim: tuple[float, float]
 
 
-LOOK = Framing(1.6, usual_aim=(0.05, 0.1), poor_aim=(0.15, 0.25))
+LOOK = Framing(1.6, usual_aim=(0.05, 0.1), poor_aim=(0.11, 0.2))
 """The classifier's window, which a track or the locator aims."""
 ZOOM = Framing(2.6, usual_aim=(0.25, 0.25), poor_aim=(0.5, 0.45))
 """The locator's window, which the detector aims."""
@@ -82,7 +82,7 @@ class Windows:
 
     def draw(self, rng: Random) -> Drawn:
         kinds = (self._transplant, self._real, self._fallen, self._mistake, self._clutter)
-        shares = (51, 21, 3, 18, 7) if self.mistakes else (56, 22, 3, 0, 19)
+        shares = (52, 20, 2, 18, 8) if self.mistakes else (56, 22, 3, 0, 19)
         return rng.choices(kinds, shares)[0](rng)
 
     def film(self, rng: Random, canvas: Pixels) -> Pixels:
@@ -133,7 +133,7 @@ class Windows:
 
     def _clutter(self, rng: Random) -> Drawn:
         chance = rng.random()
-        if chance < 0.55:
+        if chance < 0.4:
             scene, hand = self.sampler.hand(rng)
             # Faces, elbows and single fingers lie round a hand.
             reach, size = 1.3 * hand.box.size, hand.box.size * log_uniform(rng, 0.2, 1.6)
@@ -143,9 +143,9 @@ class Windows:
                 return self._look_near(rng, scene, box, BACKGROUND)
         background = self.sampler.background(rng)
         canvas = random_view(rng, background, CANVAS_PX, log_uniform(rng, 0.25, 2.5))
-        if chance > 0.88:
-            scribble(rng, canvas)
-        elif chance > 0.65:  # a seam alone must not mean a hand
+        if chance > 0.72:
+            rng.choice((scribble, caption))(rng, canvas)
+        elif chance > 0.52:  # a seam alone must not mean a hand
             decoy = random_view(rng, self.sampler.background(rng), 48, log_uniform(rng, 0.3, 2))
             narrowed = [decoy[:, : rng.randint(24, 48)]]
             canvas, _ = transplant(rng, canvas, narrowed, *self._aim(rng), 0)

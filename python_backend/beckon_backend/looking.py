@@ -12,7 +12,7 @@ from beckon_backend.pack import CLASSIFIER, LOCATOR, Manifest
 from beckon_backend.picture import Floats, Picture
 from beckon_backend.routing import Candidate, best_patches, box_in_window, distinct
 
-_SMALLEST_HAND_PX = 8
+_SMALLEST_HAND_PX = 11
 _SENSITIVITY_RANGE = 100.0
 """From sensitivity 0 to 1, the odds of a gesture against none grow this many times."""
 

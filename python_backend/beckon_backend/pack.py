@@ -98,10 +98,10 @@ class ActivationSettings(Strict):
             never forgets would hold back a pose that has only now become clear. `None`: never.
     """
 
-    midpoint_s: _Seconds = 0.18
+    midpoint_s: _Seconds = 0.33
     steepness_per_s: Annotated[float, Field(ge=0, le=100)] = 6.0
-    early: Annotated[float, Field(gt=0, le=1)] = 0.54
-    late: _Probability = 0.54
+    early: Annotated[float, Field(gt=0, le=1)] = 0.35
+    late: _Probability = 0.35
     change_s: _Seconds | None = 0.18
     undecided_s: _Seconds | None = 1.1
 
