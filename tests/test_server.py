@@ -9,12 +9,14 @@ import pytest
 
 import clips
 from beckon import Client, ServerError, ServerFullError
+from beckon.demo.figure import Figure, Step
 from beckon.repeats import Repeats
 from beckon_backend.contract import Gesture, Packet, Reply, Request, Setup
 from clips import assert_same_events, film
 from serving import ROOT, Stranger, beckon, eventually, metric, running_server
 
 BLANK = np.full((360, 640, 3), 180, np.uint8)
+EMPTY_ROOM = Figure([Step("rest", 1)], (1280, 720), 44).frame(0)[:, :560]
 START = Request([], Setup(camera="stranger", codec="jpeg"))
 
 
@@ -47,18 +49,19 @@ def test_it_listens_only_on_loopback_and_has_no_http_service(server):
     assert len(listening) == 2
 
 
-def test_the_classifier_runs_only_while_there_is_something_to_classify(server, client, clip):
-    def runs(model):
-        return metric(server, "nv_inference_exec_count", model=model)
+def test_with_every_network_by_bls_the_classifier_waits_for_a_hand(clip, expected):
+    with running_server(networks="bls") as server, Client(server.address) as client:
 
-    detector, classifier = runs("detector"), runs("classifier")
-    with client.camera() as camera:
-        for index in range(100):
-            camera.send(BLANK - index % 8 * 8, index / 30)
-    assert runs("detector") > detector + 10
-    assert runs("classifier") == classifier
-    list(client.events(clip))
-    assert runs("classifier") > classifier
+        def runs(model):
+            return metric(server, "nv_inference_exec_count", model=model)
+
+        with client.camera() as camera:
+            for index in range(100):
+                camera.send(np.roll(EMPTY_ROOM, index, axis=1), index / 30)
+        assert runs("detector") > 20
+        assert runs("classifier") == 0
+        assert_same_events(list(client.events(clip)), expected)
+        assert runs("classifier") > 0
 
 
 def test_frames_events_and_live_cameras_show_on_the_metrics_port(server, client, clip):

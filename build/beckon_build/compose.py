@@ -157,4 +157,6 @@ def caption(rng: Random, picture: Pixels) -> None:
     origin = ((len(picture) - width) // 2 + rng.randint(-9, 9), (len(picture) + height) // 2)
     ink = rng.choice((0, 220, 255, 255))
     for shade, extra in ((255 - ink, rng.choice((0, 0, 4))), (ink, 0)):
-        cv2.putText(picture, text, origin, font, scale, (shade,) * 3, thickness + extra, cv2.LINE_AA)
+        cv2.putText(
+            picture, text, origin, font, scale, (shade,) * 3, thickness + extra, cv2.LINE_AA
+        )

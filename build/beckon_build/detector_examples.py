@@ -78,10 +78,13 @@ class DetectorExamples:
         return piece, marked
 
     def _person(self, rng: Random, cell: Box, hand_px: float) -> tuple[Pixels, _Marked]:
-        crop = rng.choice(self._crops) if rng.random() < 0.3 else None
-        scene, hand = self._sampler.host(rng, crop.label) if crop else self._sampler.hand(rng)
+        if crop := rng.choice(self._crops) if rng.random() < 0.45 else None:
+            scene, place = self._sampler.host(rng, crop.label)
+        else:
+            scene, hand = self._sampler.hand(rng)
+            place = hand.box
         height, width = scene_pixels(scene)[0].shape[:2]
-        scale, (x, y) = hand_px / hand.box.size, hand.box.centre
+        scale, (x, y) = hand_px / place.size, place.centre
         centre = (
             _position(rng, x * scale, width * scale, cell.width, hand_px),
             _position(rng, y * scale, height * scale, cell.height, hand_px),

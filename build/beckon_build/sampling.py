@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from itertools import accumulate
 from random import Random
 
-from beckon_build.dataset import Dataset, Hand, Pyramid, Scene, handless_pixels
+from beckon_backend.geometry import Box
+from beckon_build.dataset import Dataset, Hand, Pyramid, Scene, handless_pixels, scene_pixels
 from beckon_build.labels import IDLE
 
 SceneHand = tuple[Scene, Hand]
@@ -33,11 +34,17 @@ class Sampler:
     def hand(self, rng: Random) -> SceneHand:
         return rng.choices(self._hands, cum_weights=self._weights)[0]
 
-    def host(self, rng: Random, label: str) -> SceneHand:
-        """A hand whose place a crop with this label could take."""
+    def host(self, rng: Random, label: str) -> tuple[Scene, Box]:
+        """A place in a scene that a crop with this label could take."""
         # The same pose has the right forearm, but there may be few of them.
         hosts = (rng.random() < 0.4 and self._alike[label]) or self._hosts[_habitat(label)]
-        return rng.choice(hosts) if hosts and rng.random() < 0.9 else self.hand(rng)
+        scene, hand = rng.choice(hosts) if hosts and rng.random() < 0.9 else self.hand(rng)
+        if label == "mute" or rng.random() > 0.3:
+            return scene, hand.box
+        # Before the chest or the face, instead of beside the body.
+        to_middle = scene_pixels(scene)[0].shape[1] / 2 - hand.box.centre[0]
+        down = hand.box.size * rng.uniform(-0.3, 1.3)
+        return scene, hand.box.moved(to_middle * rng.uniform(0.4, 1.2), down)
 
     def any_scene(self, rng: Random) -> Scene:
         return rng.choice(self.dataset.footage if rng.random() < 0.25 else self.dataset.scenes)

@@ -10,7 +10,15 @@ import cv2
 
 from beckon_backend.geometry import Box
 from beckon_backend.picture import Picture, Pixels
-from beckon_build.compose import View, caption, log_uniform, random_tilt, random_view, scribble, transplant
+from beckon_build.compose import (
+    View,
+    caption,
+    log_uniform,
+    random_tilt,
+    random_view,
+    scribble,
+    transplant,
+)
 from beckon_build.dataset import Dataset, Pyramid, Scene, crop_pixels, handless_pixels, scene_pixels
 from beckon_build.degrade import record, relight, sharpen, smear
 from beckon_build.labels import BACKGROUND, IDLE, NOT_POSING, UPRIGHT_ONLY, classes_of
@@ -104,15 +112,10 @@ class Windows:
 
     def _on_a_host(self, rng: Random, crop: Pyramid, label: str, turn: float) -> Drawn:
         (centre, size), tilt = self._aim(rng), random_tilt(rng)
-        scene, hand = self.sampler.host(rng, label)
+        scene, place = self.sampler.host(rng, label)
         # A host that is a little small keeps its painted-out hand behind the new one.
-        scale = size / hand.box.size * rng.uniform(0.7, 1.0)
-        x, y = hand.box.centre
-        if label != "mute" and rng.random() < 0.3:  # before the chest or the face instead
-            towards_body = scene_pixels(scene)[0].shape[1] / 2 - x
-            x += towards_body * rng.uniform(0.4, 1.2)
-            y += hand.box.size * rng.uniform(-0.3, 1.3)
-        view = View((x, y), centre, scale, tilt, rng.random() < 0.5)
+        scale = size / place.size * rng.uniform(0.7, 1.0)
+        view = View(place.centre, centre, scale, tilt, rng.random() < 0.5)
         host = view.render(handless_pixels(scene), _CANVAS)
         if rng.random() < 0.15:
             background = self.sampler.background(rng)

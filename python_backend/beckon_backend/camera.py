@@ -82,7 +82,8 @@ class Camera:
             for track in tracker.doubles():
                 self._retire(track, reply)
             for track in list(tracker.tracks):
-                self._report(track, track.update(frame.time_s, tick.step_s), reply)
+                firing = track.update(frame.time_s, tick.step_s, tracker.is_outshone(track))
+                self._report(track, firing, reply)
                 if track.is_over(frame.time_s):
                     self._retire(track, reply)
                 elif self.setup.tracks:

@@ -18,7 +18,7 @@ _BLACK = 16
 
 def change_threshold(luma: Pixels) -> float:
     """The least difference that counts. It falls in dim light, as all contrast does."""
-    return min(max(0.15 * (cv2.mean(luma)[0] - _BLACK), 4.0), 14.0)
+    return min(max(0.17 * (cv2.mean(luma)[0] - _BLACK), 4.0), 18.0)
 
 
 class Thumbnail:

@@ -95,5 +95,5 @@ class Looker:
         is_hand = bool(classes[self._background] < 0.5)
         sighting = Sighting(box, scores, min(float(scores.sum()), 1.0), is_hand, place.score)
         return sighting.weighed(
-            self._odds * min(place.score / self._settings.trusted_score, 1.0) ** 2
+            self._odds * min(place.score / self._settings.trusted_score, 1.0) ** 3
         )

@@ -46,16 +46,19 @@ class SearchSettings(Strict):
         trusted_score: Below this score from the locator, the classifier must be surer.
         motionless_odds: The odds of a gesture are multiplied by this for a hand that came into
             view with the whole scene and has never moved, which is how scenery behaves.
+        outshone_odds: The same, for a hand with a likelier one beside it. It is most often the
+            face or the body of whoever is gesturing.
         hands: How many hands may be on their way to an event at once.
         steady_hands: How far a hand may stray, in its own size, and still be holding a pose.
     """
 
     look_hz: Annotated[float, Field(gt=0, le=120)] = 15.0
     looks_per_glance: Annotated[int, Field(ge=1)] = 2
-    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.16
-    zoom_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.13
+    zoom_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.17
     trusted_score: Annotated[float, Field(gt=0, le=1)] = 0.55
     motionless_odds: Annotated[float, Field(gt=0, le=1)] = 0.1
+    outshone_odds: Annotated[float, Field(gt=0, le=1)] = 0.05
     hands: Annotated[int, Field(ge=1, le=16)] = 4
     steady_hands: _Positive = 0.4
 
@@ -103,7 +106,7 @@ class ActivationSettings(Strict):
     early: Annotated[float, Field(gt=0, le=1)] = 0.35
     late: _Probability = 0.35
     change_s: _Seconds | None = 0.18
-    undecided_s: _Seconds | None = 1.1
+    undecided_s: _Seconds | None = 1.5
 
 
 class Manifest(Strict):

@@ -1,6 +1,7 @@
 """Patch argmax: from the detector's dense map of patches to the places worth classifying."""
 
 import math
+from collections import deque
 from typing import NamedTuple
 
 import cv2
@@ -75,3 +76,29 @@ def box_in_window(window: Box, placement: Floats) -> Box:
     return Box.around(
         x + dx * side, y + dy * side, math.exp(log_width) * side, math.exp(log_height) * side
     )
+
+
+class Rejections:
+    """Spares the locator from turning away the same face or elbow at every glance.
+
+    A candidate is passed over if it was rejected at one of the last two glances and scores
+    no better now. A hand that takes up a pose scores better, and is not kept waiting.
+    """
+
+    def __init__(self) -> None:
+        self._recent: deque[list[Candidate]] = deque(maxlen=2)
+
+    def unjudged(self, candidates: list[Candidate]) -> list[Candidate]:
+        rejected = [old for glance in self._recent for old in glance]
+        return [
+            new
+            for new in candidates
+            if not any(
+                new.score < old.score + 0.08 and new.box.iou(old.box) > 0.3 for old in rejected
+            )
+        ]
+
+    def record(self, candidates: list[Candidate], hands: list[Candidate]) -> None:
+        self._recent.append(
+            [c for c in candidates if not any(c.box.shared_area(hand.box) for hand in hands)]
+        )

@@ -12,7 +12,7 @@ from beckon_backend.pack import DETECTOR
 from beckon_backend.picture import GREY, Picture
 from beckon_backend.routing import DETECTOR_MULTIPLE_PX, PATCH_PX, Candidate, best_patches, distinct
 
-_MARGIN_PX = 16
+_MARGIN_PX = 8
 """Context round a region, in the detector's pixels."""
 _LARGEST_HAND_PX = 56
 """The largest hand that the detector is relied on for, in its own pixels."""

@@ -6,6 +6,7 @@ from beckon_backend.gate import Gate
 from beckon_backend.looking import Sighting
 from beckon_backend.pack import Manifest
 from beckon_backend.picture import Picture
+from beckon_backend.routing import Candidate
 
 _SETTLES_AFTER_S = 0.6
 """For this long after it last moved, a hand that has not fired gets a fresh look every time."""
@@ -40,6 +41,16 @@ class Track:
     def is_lost(self) -> bool:
         return self.sighting.activity < self._faint
 
+    @property
+    def evidence(self) -> float:
+        """How far the classifier and the locator together believe in it."""
+        return self.sighting.activity * self.backing
+
+    def owns(self, hand: Candidate) -> bool:
+        """Whether that is the hand being followed, or a mere part of it."""
+        is_part = hand.box.share_inside(self.box) > 0.6 and hand.score < self.evidence
+        return not self.is_lost and (is_part or hand.box.iou(self.box) > 0.35)
+
     def wants_look(self, picture: Picture, time_s: float, is_glance: bool) -> bool:
         """If its pixels have not changed, its last look still holds."""
         if self.activation.has_fired and not self.is_lost and not is_glance:
@@ -48,6 +59,12 @@ class Track:
             self._changed_s = time_s
             return True
         return not self.activation.has_fired and time_s - self._changed_s < _SETTLES_AFTER_S
+
+    def aim(self, hand: Candidate) -> None:
+        """Take the locator's word. Left to follow its own boxes, an unsure classifier drifts."""
+        if not self.activation.has_fired and hand.score > 0.8 * self.backing:
+            self.box = hand.box
+        self.backing = max(self.backing, hand.score)
 
     def see(self, picture: Picture, sighting: Sighting) -> None:
         if self._motionless and self._motionless.differs(picture):
@@ -59,11 +76,14 @@ class Track:
             self.box = sighting.box
         self._as_last_seen = Thumbnail(picture, self.box.square(_MARGIN))
 
-    def update(self, time_s: float, step_s: float) -> Firing | None:
+    def update(self, time_s: float, step_s: float, is_outshone: bool) -> Firing | None:
         """Feed the latest sighting to the gate, and through it to activation."""
         if not self.is_lost:
             self._active_s = time_s
-        if not self.gate.update(time_s, self.sighting.activity):
+        sighting = self.sighting
+        if is_outshone and not self.activation.has_fired:
+            sighting = sighting.weighed(self._settings.outshone_odds)
+        if not self.gate.update(time_s, sighting.activity):
             return self.activation.end()
         if self.gate.is_missing:
             return None
@@ -71,7 +91,7 @@ class Track:
         if self.activation.leader is None or (strayed and not self.activation.has_fired):
             self.activation.reset()
             self._anchor = self.box
-        return self.activation.update(time_s, step_s, self.sighting.scores)
+        return self.activation.update(time_s, step_s, sighting.scores)
 
     def is_over(self, time_s: float) -> bool:
         """Whether to let it go. The detector finds it again as soon as its pixels change."""

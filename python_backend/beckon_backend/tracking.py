@@ -9,12 +9,14 @@ from beckon_backend.geometry import Box
 from beckon_backend.looking import Looker, Sighting
 from beckon_backend.pack import Manifest
 from beckon_backend.picture import Picture
-from beckon_backend.routing import Candidate
+from beckon_backend.routing import Candidate, Rejections
 from beckon_backend.search import search
 from beckon_backend.track import Track
 
 _MOST_TRACKS = 16
 """Hands that have fired cost little and leave their place to others, up to this many in all."""
+_STRONG, _SURE = 0.33, 0.95
+_BESIDE_IN_HANDS = 2.5
 _REACH_IN_HANDS = 3.0
 """How far a lost hand may have gone and still be known again."""
 
@@ -24,6 +26,7 @@ class Tracker:
         self._manifest = manifest
         self._looker = Looker(manifest, sensitivity)
         self._changes = ChangeMap()
+        self._rejections = Rejections()
         self._numbers = count(1)
         self._flip = False
         self._postponed: list[Candidate] = []
@@ -32,7 +35,7 @@ class Tracker:
     def forget_picture(self) -> None:
         """Search the whole of the next frame."""
         self._changes.reset()
-        self._postponed = []
+        self._postponed, self._rejections = [], Rejections()
 
     def update(
         self, picture: Picture, time_s: float, is_glance: bool, allows: Callable[[Box], bool]
@@ -60,8 +63,17 @@ class Tracker:
         return [
             track
             for index, track in enumerate(seen)
-            if any(_is_same_hand(track.box, senior.box) for senior in seen[:index])
+            if any(senior.owns(Candidate(track.evidence, track.box)) for senior in seen[:index])
         ]
+
+    def is_outshone(self, track: Track) -> bool:
+        """Whether a likelier hand is beside it, which explains the raised arm that drew the eye."""
+        return any(
+            other.evidence > track.evidence
+            and other.box.distance(track.box)
+            < _BESIDE_IN_HANDS * max(other.box.size, track.box.size)
+            for other in self.tracks
+        )
 
     def _glance(
         self, picture: Picture, changes: Changes | None, allows: Callable[[Box], bool]
@@ -74,21 +86,26 @@ class Tracker:
             found = [old for old in found if not changes.touch(old.box)]
             found += [new for new in fresh if changes.touch(new.box) and allows(new.box)]
         room = self._room() + any(track.is_lost for track in self.tracks)
-        found = [new for new in sorted(found, reverse=True) if not self._is_settled(new.box)]
-        self._postponed = found[room : room + _MOST_TRACKS]
+        found = [new for new in sorted(found, reverse=True) if not self._is_settled(new)]
+        found = self._rejections.unjudged(found)
+        # Something weak is always in view, so the weak take turns rather than fill the room.
+        strong = sum(candidate.score >= _STRONG for candidate in found)
+        room = min(room, strong + 1)
+        chosen, self._postponed = found[:room], found[room : room + _MOST_TRACKS]
+        hands = yield from self._looker.zoom(picture, chosen)
+        self._rejections.record(chosen, hands)
         unowned = []
-        for hand in (yield from self._looker.zoom(picture, found[:room])):
-            if owner := self._owner(hand.box):
-                owner.backing = max(owner.backing, hand.score)
+        for hand in hands:
+            if owner := self._owner(hand):
+                owner.aim(hand)
             else:
                 unowned.append(hand)
-        return unowned[:room]
+        return unowned[: room + 1]
 
-    def _is_settled(self, box: Box) -> bool:
-        """Whether a track has the hand at `box`, and no need of the locator's word for it."""
-        owner = self._owner(box)
-        trusted = self._manifest.search.trusted_score
-        return owner is not None and (owner.activation.has_fired or owner.backing >= trusted)
+    def _is_settled(self, hand: Candidate) -> bool:
+        """Whether a track has this hand, and no need of the locator's word on it."""
+        owner = self._owner(hand)
+        return owner is not None and (owner.activation.has_fired or owner.sighting.activity > _SURE)
 
     def _is_promising(self, sighting: Sighting) -> bool:
         is_trusted = sighting.is_hand and sighting.backing >= self._manifest.search.trusted_score
@@ -98,15 +115,13 @@ class Tracker:
         pending = sum(not track.activation.has_fired for track in self.tracks)
         return max(min(self._manifest.search.hands - pending, _MOST_TRACKS - len(self.tracks)), 0)
 
-    def _owner(self, box: Box) -> Track | None:
-        """The track that is following the hand at `box`, or the hand that `box` is a part of."""
-        following = (track for track in self.tracks if not track.is_lost)
-        return next((track for track in following if _is_same_hand(box, track.box)), None)
+    def _owner(self, hand: Candidate) -> Track | None:
+        return next((track for track in self.tracks if track.owns(hand)), None)
 
     def _admit(
         self, picture: Picture, time_s: float, sighting: Sighting, has_arrived: bool
     ) -> None:
-        if self._owner(sighting.box):
+        if self._owner(Candidate(sighting.activity * sighting.backing, sighting.box)):
             return
         box = sighting.box
         near = [
@@ -123,7 +138,3 @@ class Tracker:
             self.tracks.append(
                 Track(number, self._manifest, picture, time_s, sighting, has_arrived)
             )
-
-
-def _is_same_hand(box: Box, followed: Box) -> bool:
-    return box.iou(followed) > 0.35 or box.share_inside(followed) > 0.6

@@ -113,7 +113,7 @@ def _demux(
         stamp = packet.dts if packet.pts is None else packet.pts
         if stamp is not None and packet.time_base:
             is_timed = True
-            reached_s = max(reached_s, float((stamp + (packet.duration or 0)) * packet.time_base))
+            reached_s = max(reached_s, (stamp + (packet.duration or 0)) * float(packet.time_base))
         if packet.size:
             is_cut = packet.is_corrupt
             if packet.stream is stream:
@@ -129,7 +129,7 @@ def _step_s(container: InputContainer, stream: av.VideoStream) -> float:
 
 
 def _time_s(stream: av.VideoStream, pts: int) -> float:
-    return float((pts - (stream.start_time or 0)) * (stream.time_base or 0))
+    return (pts - (stream.start_time or 0)) * float(stream.time_base or 0)
 
 
 def _coded(path: Path) -> Generator[Packet, None, None]:

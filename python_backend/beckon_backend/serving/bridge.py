@@ -13,6 +13,7 @@ from beckon_backend.driver import Networks
 from beckon_backend.errors import ServerError
 from beckon_backend.pack import NETWORK_TENSORS, Pack
 from beckon_backend.picture import Floats, Pixels
+from beckon_backend.runtime import OnnxNetworks
 
 
 class ModelContext:
@@ -30,11 +31,10 @@ class ModelContext:
         self.pack = Pack.open(self.parameters["pack"])
 
     def networks(self) -> Networks:
-        if self.parameters["networks"] == "bls":
-            return call_by_bls
-        from beckon_backend.runtime import OnnxNetworks  # 50 MB that a BLS stage does without
-
-        return OnnxNetworks(self.pack)
+        """Each runs in this process if the config says so, and is otherwise called by BLS."""
+        inline = self.parameters["inline_networks"].split()
+        own = OnnxNetworks(self.pack, inline)
+        return lambda network, batch: (own if network in inline else call_by_bls)(network, batch)
 
 
 def call_by_bls(network: str, batch: Pixels) -> Sequence[Floats]:
