@@ -50,4 +50,5 @@ def test_people_who_do_not_gesture_raise_at_most_two_events(data, client):
 
 def test_the_bench_clips_give_seven_poses_and_none(data, client):
     events = client.events(data / "video/bench_busy.mp4", data / "video/bench_quiet.mp4")
-    assert Counter(event.camera for event in events) == {"bench_busy": 7}
+    poses = ["thumb_up", "thumb_down", "ok", "palm", "peace", "shush", "palm"]
+    assert [(e.camera, e.gesture) for e in events] == [("bench_busy", pose) for pose in poses]

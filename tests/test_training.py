@@ -82,12 +82,21 @@ def test_an_interrupted_run_resumes_to_the_very_weights_of_an_unbroken_one(folde
     OnnxNetworks(Pack.open(tmp_path / "whole"))
 
 
-def test_a_bad_line_is_named(folder, tmp_path):
+@pytest.mark.parametrize("box", ["[9, 9, 4, 40]", "[NaN, 9, 40, 40]"])
+def test_a_bad_line_is_named(folder, tmp_path, box):
     copy = shutil.copytree(folder, tmp_path / "data")
     with (copy / "hands/scenes.jsonl").open("a") as index:
-        index.write('{"file": "palm.jpg", "hands": [{"box": [9, 9, 4, 40], "label": "palm"}]}\n')
+        index.write(f'{{"file": "palm.jpg", "hands": [{{"box": {box}, "label": "palm"}}]}}\n')
     with pytest.raises(InputError, match=r"scenes\.jsonl, line 5: hands\.0\.box"):
         Dataset.open(copy)
+
+
+def test_an_index_as_people_save_it_is_the_same_index(folder, tmp_path):
+    index = shutil.copytree(folder, tmp_path / "data") / "hands/scenes.jsonl"
+    text = index.read_text().replace('"palm"', '"Palm "')
+    index.write_text(text + "\n", "utf-8-sig", newline="\r\n")
+    hands = [[scene.hands for scene in Dataset.open(f).scenes] for f in (folder, index.parents[1])]
+    assert hands[0] == hands[1]
 
 
 @pytest.mark.parametrize(

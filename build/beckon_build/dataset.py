@@ -23,7 +23,7 @@ Pyramid = list[Pixels]
 """A BGR picture, then the same halved again and again."""
 
 
-class Hand(BaseModel):
+class Hand(BaseModel, allow_inf_nan=False, str_strip_whitespace=True, str_to_lower=True):
     box: Box
     label: str
 
@@ -65,9 +65,9 @@ class Dataset:
     def open(cls, folder: Path) -> "Dataset":
         """Index the parts of a data folder that are meant for training. Pictures load on use."""
         crops = [
-            Crop(file, group.name)
+            Crop(file, group.name.lower())
             for group in _children(_folder_or_zip(folder / "hands/crops"))
-            if group.is_dir() and classes_of(group.name)
+            if group.is_dir() and classes_of(group.name.lower())
             for file in _children(group)
             if _is_visible(file) and file.name.lower().endswith(_PHOTO_SUFFIXES)
         ]
@@ -95,14 +95,16 @@ def _children(folder: Traversable) -> list[Traversable]:
 def _folder_or_zip(path: Path) -> Traversable:
     if path.is_dir():
         return path
-    if not path.with_suffix(".zip").is_file():
+    if not (archive := path.with_suffix(".zip")).is_file():
         raise InputError(f"{path}: no such folder, and no {path.name}.zip beside it")
-    return zipfile.Path(path.with_suffix(".zip"))
+    if not zipfile.is_zipfile(archive):
+        raise InputError(f"{archive}: not a zip file, or truncated")
+    return zipfile.Path(archive)
 
 
 def _read_scenes(folder: Path) -> Iterator[Scene]:
     index, pictures = folder / "scenes.jsonl", _folder_or_zip(folder / "scenes")
-    for number, line in enumerate(index.read_text("utf-8-sig").splitlines(), 1):
+    for number, line in enumerate(index.read_text("utf-8-sig", "replace").split("\n"), 1):
         if not line.strip():
             continue
         try:

@@ -78,7 +78,7 @@ class DetectorExamples:
         return piece, marked
 
     def _person(self, rng: Random, cell: Box, hand_px: float) -> tuple[Pixels, _Marked]:
-        if crop := rng.choice(self._crops) if rng.random() < 0.45 else None:
+        if crop := rng.choice(self._crops) if rng.random() < 0.3 else None:
             scene, place = self._sampler.host(rng, crop.label)
         else:
             scene, hand = self._sampler.hand(rng)

@@ -56,7 +56,7 @@ class SearchSettings(Strict):
     looks_per_glance: Annotated[int, Field(ge=1)] = 2
     threshold: Annotated[float, Field(gt=0, lt=1)] = 0.13
     zoom_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.17
-    trusted_score: Annotated[float, Field(gt=0, le=1)] = 0.55
+    trusted_score: Annotated[float, Field(gt=0, le=1)] = 0.47
     motionless_odds: Annotated[float, Field(gt=0, le=1)] = 0.1
     outshone_odds: Annotated[float, Field(gt=0, le=1)] = 0.05
     hands: Annotated[int, Field(ge=1, le=16)] = 4
