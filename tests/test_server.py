@@ -49,19 +49,18 @@ def test_it_listens_only_on_loopback_and_has_no_http_service(server):
     assert len(listening) == 2
 
 
-def test_with_every_network_by_bls_the_classifier_waits_for_a_hand(clip, expected):
-    with running_server(networks="bls") as server, Client(server.address) as client:
+def test_the_classifier_runs_only_while_there_is_a_hand(server, client, clip):
+    def runs(model):
+        return metric(server, "nv_inference_exec_count", model=model)
 
-        def runs(model):
-            return metric(server, "nv_inference_exec_count", model=model)
-
-        with client.camera() as camera:
-            for index in range(100):
-                camera.send(np.roll(EMPTY_ROOM, index, axis=1), index / 30)
-        assert runs("detector") > 20
-        assert runs("classifier") == 0
-        assert_same_events(list(client.events(clip)), expected)
-        assert runs("classifier") > 0
+    detector, classifier = runs("detector"), runs("classifier")
+    with client.camera() as camera:
+        for index in range(100):
+            camera.send(np.roll(EMPTY_ROOM, index, axis=1), index / 30)
+    assert runs("detector") > detector + 20
+    assert runs("classifier") == classifier
+    list(client.events(clip))
+    assert runs("classifier") > classifier
 
 
 def test_frames_events_and_live_cameras_show_on_the_metrics_port(server, client, clip):

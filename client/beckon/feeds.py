@@ -14,7 +14,7 @@ from beckon_backend.contract import MAX_HOLD_S, MAX_REQUEST_BYTES, Flag, Packet
 
 _FILE_BATCH_PACKETS = 60
 _BACKLOG_PACKETS = 120
-_HOLD_S = MAX_HOLD_S - 0.002  # timers fire late
+_TICK_S = MAX_HOLD_S - 0.001  # timers fire late
 
 
 class Batch(NamedTuple):
@@ -42,15 +42,13 @@ async def _recorded(footage: Footage) -> AsyncGenerator[Batch, None]:
 
 
 async def _live(footage: Footage) -> AsyncGenerator[Batch, None]:
-    """Holds each first packet as long as it may, so that at 30 a second three go together."""
+    """Gives what has arrived at each tick. Cameras share the tick, so the server batches them."""
     backlog = Backlog()
     reader = threading.Thread(target=backlog.fill, args=(footage,), daemon=True)
     reader.start()
     try:
         while True:
-            while not backlog.first_arrival_s and reader.is_alive():  # noqa: ASYNC110
-                await asyncio.sleep(_HOLD_S)  # cheaper than being woken by another thread
-            await asyncio.sleep(backlog.first_arrival_s + _HOLD_S - time.monotonic())
+            await asyncio.sleep(_TICK_S - time.monotonic() % _TICK_S)
             is_over = not reader.is_alive()
             if (batch := backlog.take()).packets:
                 yield batch
@@ -70,7 +68,6 @@ class Backlog:
         self._packets: list[Packet] = []
         self._bytes = self._shed = 0
         self._needs_keyframe = False
-        self.first_arrival_s = 0.0
         self.is_wanted = True
         self.error: Exception | None = None
 
@@ -95,13 +92,11 @@ class Backlog:
                     return
                 packet = packet._replace(flags=packet.flags | Flag.DISCONTINUITY.value)
                 self._needs_keyframe = False
-            self.first_arrival_s = self.first_arrival_s or time.monotonic()
             self._packets.append(packet)
             self._bytes += len(packet.data)
 
     def take(self) -> Batch:
         with self._lock:
-            self.first_arrival_s = 0.0
             if not self._packets:
                 return Batch([])
             batch = Batch(self._packets, self._shed)

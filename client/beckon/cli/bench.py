@@ -30,7 +30,7 @@ def bench(
     cameras: Annotated[int, typer.Option(min=1, max=256, help="How many replay each clip.")] = 4,
     rounds: Annotated[int, typer.Option(min=1, max=20, help="Medians are over these.")] = 3,
     pack: options.Pack = None,
-    networks: options.Networks = "mixed",
+    networks: options.Networks = "inline",
     peer_python: Annotated[
         Path | None, typer.Option(exists=True, help="A Python that has MediaPipe and PyAV.")
     ] = None,

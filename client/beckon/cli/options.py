@@ -24,8 +24,8 @@ Rotate = Annotated[
 ]
 Mirror = Annotated[bool, typer.Option("--mirror", help="The picture is a mirror image.")]
 Networks = Annotated[
-    Literal["bls", "mixed", "inline"],
-    typer.Option(help="Reach all networks by BLS, only the detector, or none."),
+    Literal["bls", "inline"],
+    typer.Option(help="Run the networks as Triton models, or inside the Python stage."),
 ]
 
 

@@ -24,7 +24,7 @@ def serve(
     metrics_port: _Port = 8002,
     max_cameras: _MaxCameras = 64,
     instances: _Instances = 1,
-    networks: options.Networks = "mixed",
+    networks: options.Networks = "inline",
 ) -> None:
     """Run the embedded Triton server until interrupted."""
     from beckon.server.embedded import EmbeddedServer
@@ -46,7 +46,7 @@ def export(
     pack: Annotated[str, typer.Argument(metavar="PACK", help="A pack's folder.")] = DEFAULT_PACK,
     max_cameras: _MaxCameras = 64,
     instances: _Instances = 1,
-    networks: options.Networks = "mixed",
+    networks: options.Networks = "bls",
 ) -> None:
     """Write the Triton model repository that serves a pack on a CPU."""
     from beckon.server.repository import Deployment

@@ -16,8 +16,7 @@ from beckon_backend.routing import PATCH_PX
 
 STREAM_MODEL, STILL_MODEL = "stream", "still"
 DEFAULT_MAX_CAMERAS = 64
-NetworkPlace = Literal["bls", "mixed", "inline"]
-_INLINE = {"bls": (), "mixed": (LOCATOR, CLASSIFIER), "inline": tuple(NETWORK_TENSORS)}
+NetworkPlace = Literal["bls", "inline"]
 
 _SLOTS_PER_CAMERA = 4
 """A camera beyond Triton's slots gets no reply, so the stage, which can say no, must fill first."""
@@ -40,20 +39,19 @@ class Deployment:
         max_cameras: How many cameras it admits, shared evenly among its instances.
         instances: Processes that decode and track. Each can fill one core.
         networks: `"bls"` makes each network a dynamic-batched model, which is what a GPU needs.
-            `"inline"` runs them inside the Python stages, which on a CPU saves the hops. `"mixed"`
-            has the models, but `stream` runs the two small per-hand networks itself.
+            `"inline"` runs them inside the Python stages, which on a CPU saves the hops.
     """
 
     pack: Pack
     max_cameras: int = DEFAULT_MAX_CAMERAS
     instances: int = 1
-    networks: NetworkPlace = "mixed"
+    networks: NetworkPlace = "inline"
     idle_timeout_s: float = contract.IDLE_TIMEOUT_S
 
     @classmethod
     def for_own_use(cls, pack: Pack) -> "Deployment":
         """For a server that one client starts and has to itself."""
-        return cls(pack, max_cameras=1024, instances=min(os.cpu_count() or 1, 4), networks="inline")
+        return cls(pack, max_cameras=1024, instances=min(os.cpu_count() or 1, 4))
 
     def write(self, folder: Path) -> None:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -62,7 +60,7 @@ class Deployment:
         self._write_model(folder, self._still(), "still", "StillModel")
         self._write_model(folder, _ensemble(contract.GESTURES_MODEL, STREAM_MODEL))
         self._write_model(folder, _ensemble(contract.CLASSIFY_MODEL, STILL_MODEL))
-        if self.networks != "inline":
+        if self.networks == "bls":
             for network in NETWORK_TENSORS:
                 self._write_model(folder, self._network(network), "network", "NetworkModel")
 
@@ -93,7 +91,7 @@ class Deployment:
         config = self._python_model(
             STREAM_MODEL,
             self.instances,
-            inline_networks=" ".join(_INLINE[self.networks]),
+            networks=self.networks,
             max_cameras=cameras,
         )
         _add_contract(config)
@@ -101,12 +99,11 @@ class Deployment:
         # The direct strategy sends filler requests, and hangs when they are answered.
         oldest = config.sequence_batching.oldest
         oldest.max_candidate_sequences = _SLOTS_PER_CAMERA * cameras
-        oldest.max_queue_delay_microseconds = 0  # batches form by themselves under load
+        oldest.max_queue_delay_microseconds = 2000  # enough for one tick's requests to gather
         return config
 
     def _still(self) -> Any:
-        inline = NETWORK_TENSORS if self.networks == "inline" else ()
-        config = self._python_model(STILL_MODEL, inline_networks=" ".join(inline))
+        config = self._python_model(STILL_MODEL, networks=self.networks)
         _add_contract(config)
         return config
 

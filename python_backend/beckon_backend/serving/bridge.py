@@ -31,10 +31,7 @@ class ModelContext:
         self.pack = Pack.open(self.parameters["pack"])
 
     def networks(self) -> Networks:
-        """Each runs in this process if the config says so, and is otherwise called by BLS."""
-        inline = self.parameters["inline_networks"].split()
-        own = OnnxNetworks(self.pack, inline)
-        return lambda network, batch: (own if network in inline else call_by_bls)(network, batch)
+        return call_by_bls if self.parameters["networks"] == "bls" else OnnxNetworks(self.pack)
 
 
 def call_by_bls(network: str, batch: Pixels) -> Sequence[Floats]:
