@@ -12,10 +12,10 @@ Server = Annotated[
     str | None,
     typer.Option(metavar="HOST:PORT", help="Use a running server rather than start one."),
 ]
-Engine = Annotated[
-    Literal["triton", "local"] | None,
-    typer.Option(help="An embedded Triton, or this process. The default is Triton where it runs."),
-]
+_EngineName = Literal["triton", "local"] | None
+_ENGINE_HELP = "An embedded Triton, or this process. The default is"
+Engine = Annotated[_EngineName, typer.Option(help=f"{_ENGINE_HELP} Triton where it runs.")]
+EngineLocalByDefault = Annotated[_EngineName, typer.Option(help=f"{_ENGINE_HELP} local.")]
 Pack = Annotated[
     str | None, typer.Option(metavar="FOLDER", help="Use this pack rather than the shipped one.")
 ]
@@ -23,10 +23,25 @@ Rotate = Annotated[
     int, typer.Option(metavar="0|90|180|270", help="Turn the picture clockwise, after any tag.")
 ]
 Mirror = Annotated[bool, typer.Option("--mirror", help="The picture is a mirror image.")]
+Fps = Annotated[float, typer.Option(help="The frame rate of a folder of frames.")]
+Gestures = Annotated[
+    list[str] | None, typer.Option(metavar="NAME,...", help="Report only these gestures.")
+]
+SENSITIVITY_HELP = "Higher misses fewer gestures, and raises more false events."
+Sensitivity = Annotated[float, typer.Option(metavar="0..1", help=SENSITIVITY_HELP)]
 Networks = Annotated[
     Literal["bls", "inline"],
     typer.Option(help="Run the networks as Triton models, or inside the Python stage."),
 ]
+
+
+def gestures_in(lists: list[str] | None) -> list[str] | None:
+    if not lists:
+        return None
+    names = [name.strip() for text in lists for name in text.split(",") if name.strip()]
+    if not names:
+        raise InputError("--gestures names no gesture; leave it out to report them all")
+    return names
 
 
 def settings_of(**fields: object) -> Settings:

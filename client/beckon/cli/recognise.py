@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from beckon.aio import AsyncClient
+from beckon.aio import DEFAULT_SETTINGS, AsyncClient
 from beckon.cli import options
 from beckon.cli.output import run_to_end, show
 from beckon.events import Event
@@ -25,14 +25,21 @@ def run(
     pack: options.Pack = None,
     rotate: options.Rotate = 0,
     mirror: options.Mirror = False,
+    sensitivity: options.Sensitivity = DEFAULT_SETTINGS.sensitivity,
+    gestures: options.Gestures = None,
     save: Annotated[
         Path | None,
         typer.Option(help="Write the video with boxes and events: FILE.mp4, or a folder."),
     ] = None,
-    fps: Annotated[float, typer.Option(help="The frame rate of a folder of frames.")] = 30.0,
+    fps: options.Fps = 30.0,
 ) -> None:
     """Print one JSON line for each gesture in some videos or webcams."""
-    settings = options.settings_of(rotation=rotate, mirror=mirror)
+    settings = options.settings_of(
+        rotation=rotate,
+        mirror=mirror,
+        sensitivity=sensitivity,
+        gestures=options.gestures_in(gestures),
+    )
 
     async def recognise() -> bool:
         async with AsyncClient(server, engine=engine, pack=pack) as client:
