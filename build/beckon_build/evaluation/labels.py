@@ -1,0 +1,155 @@
+"""The truth: which gestures each video holds, read from a CSV file and checked."""
+
+import difflib
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from beckon.sources import Source
+from beckon_backend.contract import NO_GESTURE
+from beckon_backend.errors import InputError
+from beckon_build.evaluation.numerals import clock_text, doubtful_times, read_size_px, read_time_s
+from beckon_build.evaluation.sheet import Row, plain_name, read_sheet
+from beckon_build.evaluation.videos import VideoFinder, declared_length_s
+
+Fault = tuple[int, str]
+"""A line of the label file, and what is wrong with it."""
+
+
+class LabelError(InputError):
+    """`faults` has a line of text for everything that is wrong, so that one edit can mend all."""
+
+    def __init__(self, file: Path, faults: Sequence[Fault]) -> None:
+        self.faults = [f"{file}, line {line}: {cause}" for line, cause in sorted(faults)]
+        super().__init__(self.faults[0] + (f" (and {len(faults) - 1} more)" if faults[1:] else ""))
+
+
+@dataclass(frozen=True, order=True)
+class Label:
+    start_s: float
+    end_s: float
+    gesture: str
+    line: int = 0
+    hand_px: float | None = None
+
+
+@dataclass
+class LabelledVideo:
+    """Nothing must fire outside its `labels`. `line` is where the file first names it."""
+
+    name: str
+    path: Path
+    line: int
+    labels: list[Label] = field(default_factory=list)
+
+    def beyond(self, length_s: float) -> Iterator[Fault]:
+        for label in self.labels:
+            if label.start_s >= length_s:
+                start, end = clock_text(label.start_s), clock_text(length_s)
+                yield label.line, f"starts at {start}, but {self.name} ends at {end}"
+
+
+def read_labels(
+    file: Path, gestures: Sequence[str], folder: Path | None = None
+) -> list[LabelledVideo]:
+    """The videos in the order of their first rows. Paths start at `folder`, or beside `file`."""
+    if folder is not None and not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
+    sheet, finder = read_sheet(file), VideoFinder(folder or file.parent)
+    if not sheet.rows:
+        raise InputError(f"{file}: has a header, but no rows")
+    times = (row.cells[column] for row in sheet.rows for column in ("start", "end"))
+    doubtful = doubtful_times(times, sheet.delimiter)
+    videos, faults = dict[Path, LabelledVideo](), list[Fault]()
+    missing = set[str]()
+    for row in sheet.rows:
+        try:
+            if row.surplus and sheet.delimiter == ",":
+                raise InputError(
+                    "has more cells than the header; put quotes round any value with a comma in it"
+                )
+            if not (written := row.cells["video"]):
+                raise InputError("names no video")
+            label = _label(row, gestures, doubtful)
+        except InputError as error:
+            faults.append((row.line, str(error)))
+            continue
+        if written in missing:
+            continue
+        try:
+            path = finder.find(written)
+        except InputError as error:
+            missing.add(written)
+            faults.append((row.line, str(error)))
+            continue
+        video = videos.setdefault(
+            path.resolve(), LabelledVideo(finder.name_of(path), path, row.line)
+        )
+        video.labels += [label] if label else []
+    if faults:
+        raise LabelError(file, faults)
+    for video in videos.values():
+        video.labels.sort()
+    return list(videos.values())
+
+
+def check_videos(file: Path, videos: Sequence[LabelledVideo], fps: float) -> list[float | None]:
+    """Open each video, to refuse now what would fail later. Returns their lengths, if known."""
+    faults = list[Fault]()
+
+    def check(video: LabelledVideo) -> float | None:
+        try:
+            length_s = declared_length_s(Source(str(video.path), video.name, fps=fps))
+        except (InputError, OSError) as error:
+            faults.append((video.line, f"{video.name}: {getattr(error, 'strerror', error)}"))
+            return None
+        faults.extend(video.beyond(length_s) if length_s else ())
+        return length_s
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        lengths_s = list(pool.map(check, videos))
+    if faults:
+        raise LabelError(file, faults)
+    return lengths_s
+
+
+def gesture_named(written: str, gestures: Sequence[str]) -> str:
+    """The pack's own spelling, which `Thumb Up` is close enough to."""
+    if written in gestures:
+        return written
+    by_plain_name = {plain_name(gesture): gesture for gesture in gestures}
+    if (plain := plain_name(written)) and plain in by_plain_name:
+        return by_plain_name[plain]
+    close = difflib.get_close_matches(plain, by_plain_name, 1)
+    hint = f"did you mean {by_plain_name[close[0]]!r}? The" if close else "the"
+    raise InputError(f"no gesture is named {written!r}; {hint} pack has {', '.join(gestures)}")
+
+
+def _label(row: Row, gestures: Sequence[str], doubtful: set[str]) -> Label | None:
+    """`None` for a row that only declares its video."""
+
+    def cell(column: str, read: Callable[[str], float]) -> float:
+        if not (text := row.cells[column]):
+            raise InputError(f"has a gesture, but no {column}")
+        try:
+            return read(text)
+        except InputError as error:
+            raise InputError(f"{column}: {error}") from error
+
+    def certain_time_s(text: str) -> float:
+        if text in doubtful:
+            raise InputError(
+                f"the mark in {text!r} may be for thousands; leave it out, or add a fourth decimal"
+            )
+        return read_time_s(text)
+
+    if row.cells["gesture"].casefold() in ("", NO_GESTURE):
+        return None
+    gesture = gesture_named(row.cells["gesture"], gestures)
+    start_s, end_s = cell("start", certain_time_s), cell("end", certain_time_s)
+    if end_s < start_s:
+        raise InputError(f"the end, {row.cells['end']}, is before the start, {row.cells['start']}")
+    hand_px = cell("hand_px", read_size_px) if row.cells["hand_px"] else None
+    return Label(start_s, end_s, gesture, row.line, hand_px)
