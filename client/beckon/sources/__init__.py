@@ -43,10 +43,14 @@ class Source:
         return open_video(path)
 
 
-def name_sources(names: Sequence[SourceName], fps: float = 30.0) -> list[Source]:
-    """Give each source a camera name of its own. A second `door` becomes `door-2`."""
+def check_fps(fps: float) -> None:
     if not 2 <= fps <= 1000:
         raise InputError(f"fps must be from 2 to 1000, not {fps}")
+
+
+def name_sources(names: Sequence[SourceName], fps: float = 30.0) -> list[Source]:
+    """Give each source a camera name of its own. A second `door` becomes `door-2`."""
+    check_fps(fps)
     sources: dict[str, Source] = {}
     for name in names:
         place = str(name) if isinstance(name, int) else os.fspath(name)

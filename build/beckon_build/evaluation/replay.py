@@ -1,0 +1,106 @@
+"""Sends labelled videos through an engine, as `beckon run` does."""
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import aclosing, closing
+from dataclasses import dataclass, field, replace
+
+from beckon.engines import Engine
+from beckon.pump import Job, pump
+from beckon.sequence import error_of
+from beckon.sources import Source
+from beckon.sources.footage import Footage
+from beckon_backend.contract import NO_GESTURE, Packet, Request, Settings, Setup
+from beckon_backend.errors import InputError, ServerError
+from beckon_build.evaluation.labels import LabelledVideo
+from beckon_build.evaluation.observation import Observation
+
+_GESTURES_FOLLOW = "the pack has "
+_LONGEST_CAMERA_NAME = 200
+
+
+@dataclass(frozen=True)
+class Advance:
+    """How far the work has got. A run is one video under one trial's settings."""
+
+    runs_done: int
+    runs: int
+    footage_done_s: float
+    footage_s: float
+
+
+@dataclass
+class Replayed:
+    """One video's observation for each trial, or why it could not be read to its end."""
+
+    video: LabelledVideo
+    observations: list[Observation]
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class _TimedSource(Source):
+    """Notes when each frame is shown, which updates do not say and frame-wise metrics need."""
+
+    observation: Observation = field(default_factory=Observation)
+
+    def open(self) -> Footage:
+        footage = super().open()
+        return replace(footage, packets=self._noting(footage.packets))
+
+    def _noting(self, packets: Generator[Packet, None, None]) -> Generator[Packet, None, None]:
+        with closing(packets):
+            for packet in packets:
+                self.observation.packet_times_us.append(packet.time_us)
+                yield packet
+
+
+async def gestures_served(engine: Engine) -> list[str]:
+    """A server lists its pack's gestures when it is asked for one that no pack may have."""
+    setup = Setup(camera="evaluate", codec="jpeg", settings=Settings(gestures=[NO_GESTURE]))
+    link = engine.link()
+    try:
+        fault = (await link.exchange(Request([], setup, end=True))).error
+    finally:
+        await link.close()
+    if fault and _GESTURES_FOLLOW in fault.message:
+        return fault.message.partition(_GESTURES_FOLLOW)[2].split(", ")
+    raise error_of(fault) if fault else ServerError("the server does not name its gestures")
+
+
+async def replay(
+    engine: Engine,
+    videos: Sequence[LabelledVideo],
+    lengths_s: Sequence[float | None],
+    trials: Sequence[Settings],
+    fps: float,
+    follow: Callable[[Advance], None],
+) -> list[Replayed]:
+    """Run every video under every trial's settings. Only the first trial follows the hands.
+
+    All runs share one queue, longest first, so that a long video's trials go side by side and no
+    core is left idle at the end.
+    """
+    replayed = [Replayed(video, [Observation() for _ in trials]) for video in videos]
+    jobs, runs = list[Job](), dict[str, tuple[Replayed, Observation, float]]()
+    declared_s = [length_s or 0.0 for length_s in lengths_s]
+    for one, length_s in sorted(zip(replayed, declared_s, strict=True), key=lambda pair: -pair[1]):
+        for settings, observation in zip(trials, one.observations, strict=True):
+            camera = f"{one.video.name[-_LONGEST_CAMERA_NAME:]} #{len(jobs) + 1}"
+            source = _TimedSource(str(one.video.path), camera, fps=fps, observation=observation)
+            jobs.append(Job(source, settings, tracks=observation is one.observations[0]))
+            runs[camera] = one, observation, length_s
+    runs_done, done_s, total_s = 0, 0.0, sum(declared_s) * len(trials)
+    follow(Advance(runs_done, len(jobs), done_s, total_s))
+    async with aclosing(pump(engine, jobs)) as updates:
+        async for update in updates:
+            one, observation, length_s = runs[update.camera]
+            if isinstance(update.error, InputError):
+                one.error = str(update.error).removeprefix(f"{one.video.path}: ")
+            elif update.error:
+                raise update.error
+            done_s -= min(observation.reached_s, length_s)
+            observation.add(update)
+            done_s += length_s if update.finished else min(observation.reached_s, length_s)
+            runs_done += update.finished
+            follow(Advance(runs_done, len(jobs), done_s, total_s))
+    return replayed
