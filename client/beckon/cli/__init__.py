@@ -8,7 +8,7 @@ import sys
 import cv2
 import typer
 
-from beckon.cli import bench, demo, recognise, serve, train
+from beckon.cli import bench, demo, evaluate, recognise, serve, train
 from beckon.cli.output import complain
 from beckon_backend.errors import BeckonError
 
@@ -25,6 +25,7 @@ for command in (
     serve.serve,
     serve.export,
     train.train,
+    evaluate.evaluate,
     bench.bench,
 ):
     app.command()(command)

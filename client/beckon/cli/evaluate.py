@@ -1,0 +1,125 @@
+"""`beckon evaluate`."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.console import Console
+
+from beckon.cli import options
+from beckon.cli.output import complain, console, progress_bars, run_to_end
+from beckon_backend.errors import InputError
+
+if TYPE_CHECKING:
+    from beckon_build.evaluation.replay import Advance
+
+_MOST_FAULTS_SHOWN = 20
+_LOG_EVERY_S = 15.0
+
+
+def evaluate(
+    labels: Annotated[
+        Path, typer.Argument(metavar="LABELS.csv", help="Rows of video, gesture, start and end.")
+    ],
+    videos: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Where the videos' paths start, if not at the CSV."),
+    ] = None,
+    out: Annotated[
+        Path, typer.Option(metavar="FOLDER", help="Where to write results.json and report.html.")
+    ] = Path("evaluation"),
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the results that are there.")
+    ] = False,
+    tolerance: Annotated[
+        float, typer.Option(metavar="SECONDS", help="How long after a label an event may find it.")
+    ] = 0.5,
+    sensitivity: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="0..1,...",
+            help=f"{options.SENSITIVITY_HELP} Several give a curve, and details for the first.",
+        ),
+    ] = None,
+    gestures: options.Gestures = None,
+    server: options.Server = None,
+    engine: options.EngineLocalByDefault = None,
+    pack: options.Pack = None,
+    rotate: options.Rotate = 0,
+    mirror: options.Mirror = False,
+    fps: options.Fps = 30.0,
+) -> None:
+    """Measure a pack on labelled videos, and write the results as JSON and as a report."""
+    from beckon_build import evaluation
+    from beckon_build.evaluation.outputs import check_folder, write_results
+    from beckon_build.evaluation.summary import summary_tables
+
+    settings = options.settings_of(
+        rotation=rotate, mirror=mirror, gestures=options.gestures_in(gestures)
+    )
+    sensitivities = [value for text in sensitivity or () for value in _sensitivities_in(text)]
+    check_folder(out, overwrite)
+    try:
+        with _progress() as follow:
+            work = evaluation.evaluate(
+                labels,
+                videos=videos,
+                server=server,
+                engine=engine,
+                pack=pack,
+                settings=settings,
+                sensitivities=sensitivities,
+                tolerance_s=tolerance,
+                fps=fps,
+                follow=follow,
+            )
+            results = run_to_end(work)
+    except evaluation.LabelError as error:
+        for fault in error.faults[:_MOST_FAULTS_SHOWN]:
+            complain(fault)
+        if hidden := error.faults[_MOST_FAULTS_SHOWN:]:
+            complain(f"and {len(hidden)} more")
+        raise typer.Exit(1) from None
+    written = write_results(results, out, overwrite)
+    Console(markup=False, emoji=False, highlight=False).print(*summary_tables(results))
+    for video in results.videos:
+        if video.lost_frames:
+            complain(f"{video.video}: {video.lost_frames} damaged frames were skipped")
+    for failure in results.failures:
+        complain(f"{failure.video} is left out: {failure.error}")
+    console.print(f"Wrote {' and '.join(map(str, written))}")
+    if results.failures:
+        raise typer.Exit(1)
+
+
+def _sensitivities_in(text: str) -> list[float]:
+    parts = text.replace(",", " ").split()
+    try:
+        values = [float(part) for part in parts]
+    except ValueError:
+        values = []
+    if not values or not all(0 <= value <= 1 for value in values):
+        raise InputError(f"--sensitivity takes numbers from 0 to 1, as in 0.5,0.8, not {text!r}")
+    return values
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[["Advance"], None]]:
+    """One bar for all the work, or in a log, a line now and then."""
+    with progress_bars() as progress:
+        bar, next_line_s = progress.add_task("Evaluating", total=None, note="checking"), 0.0
+
+        def follow(advance: "Advance") -> None:
+            nonlocal next_line_s
+            done_s, total_s = advance.footage_done_s, advance.footage_s
+            note = f"{advance.runs_done} of {advance.runs} runs"
+            note += f", {done_s:.0f} of {total_s:.0f} s" if total_s else ""
+            progress.update(bar, completed=done_s, total=total_s or None, note=note)
+            if progress.disable and time.monotonic() >= next_line_s:
+                next_line_s = time.monotonic() + _LOG_EVERY_S
+                console.print(f"Evaluating: {note}")
+
+        yield follow
