@@ -12,7 +12,7 @@ from beckon_build.evaluation.results import CurvePoint
 _PLOT = Box(64, 44, 616, 324)
 _ZERO_X = _PLOT.x0 + 44
 """Many points have no false event, and their captions need room to the left."""
-_LETTER_PX, _LINE_PX = 6.6, 13
+_LETTER_PX, _LINE_PX = 7.2, 11
 
 
 @dataclass
