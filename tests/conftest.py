@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 import clips
-from beckon import Client
+from beckon import Client, Settings
 from serving import ROOT, running_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -42,6 +42,13 @@ def expected(local, clip):
     events = list(local.events(clip))
     assert clips.names(events) == clips.GESTURES
     return events
+
+
+@pytest.fixture
+def events_of(client, tmp_path):
+    return lambda frames, **settings: list(
+        client.events(clips.write(tmp_path / "clip.mp4", frames), settings=Settings(**settings))
+    )
 
 
 @pytest.fixture(scope="session")

@@ -84,8 +84,10 @@ def test_one_bad_frame_changes_nothing(kind, fps, position):
 
 
 @given(filters, activities, activities)
-def test_reset_forgets_everything(kind, past, values):
-    used = Gate(GateSettings(filter=kind))
+def test_reopening_forgets_the_past(kind, past, values):
+    used, new = Gate(GateSettings(filter=kind)), Gate(GateSettings(filter=kind))
     states(used, past)
-    used.reset()
-    assert states(used, values) == states(Gate(GateSettings(filter=kind)), values)
+    for gate in (used, new):
+        gate.reopen(-0.05)
+        assert gate.is_open
+    assert states(used, values) == states(new, values)

@@ -15,13 +15,6 @@ POSES = ["palm", "peace", "point_up", "rock", "fist"]
 LEFT, RIGHT = [(0, 0), (0.5, 0), (0.5, 1), (0, 1)], [(0.5, 0), (1, 0), (1, 1), (0.5, 1)]
 
 
-@pytest.fixture
-def events_of(client, tmp_path):
-    return lambda frames, **settings: list(
-        client.events(clips.write(tmp_path / "clip.mp4", frames), settings=Settings(**settings))
-    )
-
-
 def crowd(poses, duration_s=2.5):
     figures = [Figure([Step(REST, 0.4), Step(pose, duration_s)], (256, 360), 44) for pose in poses]
     return ((t, np.hstack([f.frame(t) for f in figures])) for t in clips.times(duration_s))
@@ -49,6 +42,13 @@ def test_a_hand_first_seen_posing_fires_even_if_it_never_moves(events_of):
     [event] = events_of((time_s, still) for time_s in clips.times(3))
     assert event.gesture == "palm"
     assert event.time_s <= 0.4
+
+
+@pytest.mark.parametrize("start_s", [0.3, 0.37])
+def test_a_hand_that_shoots_up_and_stops_dead_fires(events_of, start_s):
+    figure = Figure([Step(REST, start_s), Step("peace", 1)], clips.SIZE, 56)
+    frames = ((t, figure.frame(min(t, start_s + 0.3))) for t in clips.times(2))
+    assert names(events_of(frames)) == ["peace"]
 
 
 def test_a_hand_idle_in_view_for_ten_seconds_fires_as_promptly_as_a_new_one(events_of):

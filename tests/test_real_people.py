@@ -13,6 +13,7 @@ import pytest
 
 import clips
 from beckon import Box
+from beckon.demo.moves import MOVES
 from beckon_backend.pack import Pack
 
 LABELS = Pack.open().manifest.classes
@@ -43,9 +44,32 @@ def test_real_poses_fire_near_and_far(data, local, hand_px, least):
     assert right >= least
 
 
-def test_people_who_do_not_gesture_raise_at_most_two_events(data, client):
-    videos = sorted((data / "video/quiet/measure").iterdir())
-    assert len(list(client.events(*videos))) <= 2
+def test_people_who_do_not_gesture_raise_no_event(data, client):
+    assert list(client.events(*sorted((data / "video/quiet/measure").iterdir()))) == []
+
+
+def moving_events(client, videos):
+    found = {video.stem: [] for video in videos}
+    for event in client.events(*videos):
+        found[event.camera] += [event.gesture] * (event.gesture in MOVES)
+    return found
+
+
+def test_real_waves_and_circles_across_a_room(data, client):
+    found = moving_events(client, sorted((data / "video/moving").glob("far_*")))
+    assert [found.pop(f"far_no_gesture_{metres}m") for metres in (2, 3)] == [[], []]
+    assert sum(gestures == [name.split("_")[1]] for name, gestures in found.items()) >= 7
+
+
+def test_real_swipes_at_a_webcam_and_nothing_for_clicks_and_zooms(data, client):
+    found = moving_events(client, sorted((data / "video/moving").glob("ipn_[sncz]*")))
+    assert sum(gestures == [name[4:-2]] for name, gestures in found.items()) >= 3
+    assert not any(gestures for name, gestures in found.items() if "swipe" not in name)
+
+
+def test_sign_language_gives_at_most_one_moving_event(data, client):
+    found = moving_events(client, sorted((data / "video/signing/measure").iterdir()))
+    assert sum(map(len, found.values())) <= 1
 
 
 def test_the_bench_clips_give_seven_poses_and_none(data, client):

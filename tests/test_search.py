@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from beckon_backend.change import ChangeMap
 from beckon_backend.driver import drive
 from beckon_backend.geometry import Box
+from beckon_backend.pack import SearchSettings
 from beckon_backend.picture import Picture
 from beckon_backend.routing import best_patches
 from beckon_backend.search import search
@@ -26,14 +27,20 @@ def picture_with(boxes, size=(1280, 720), ground=60):
 def bright_squares(_, batch):
     _, height, width, _ = batch.shape
     assert height % 16 == width % 16 == 0
-    patches = np.zeros((1, 5, height // 8, width // 8), np.float32)
+    patches = np.zeros((1, 10, height // 8, width // 8), np.float32)
     _, _, found, _ = cv2.connectedComponentsWithStats((batch[0, ..., 0] > 150).astype(np.uint8))
     for x, y, across, down, _ in found[1:]:
         if 7 <= min(across, down) <= max(across, down) <= 57:
             column, row = (x + across / 2) / 8, (y + down / 2) / 8
             sizes = math.log(across / 8), math.log(down / 8)
-            patches[0, :, int(row), int(column)] = 0.9, column % 1 - 0.5, row % 1 - 0.5, *sizes
+            patches[0, :5, int(row), int(column)] = 0.9, column % 1 - 0.5, row % 1 - 0.5, *sizes
     return [patches]
+
+
+def posing_hands(picture, regions):
+    [found] = drive([search(picture, picture, regions, SearchSettings())], bright_squares)
+    assert found.moving == []
+    return found.posing
 
 
 def test_argmax_gives_the_strongest_peaks_in_order_and_not_their_shoulders():
@@ -58,7 +65,7 @@ def test_a_hand_of_any_size_is_found_wherever_it_appears(size, across, down):
     hand, changes = Box(x, y, x + size, y + size), ChangeMap()
     changes.update(picture_with([]))
     picture = picture_with([hand])
-    [found] = drive([search(picture, changes.update(picture).boxes(), 0.5)], bright_squares)
+    found = posing_hands(picture, changes.update(picture).boxes())
     assert max(candidate.box.iou(hand) for candidate in found) > 0.7
 
 
@@ -66,7 +73,7 @@ def test_a_hand_of_any_size_is_found_wherever_it_appears(size, across, down):
 @given(st.sets(st.tuples(st.integers(0, 7), st.integers(0, 4)), min_size=1, max_size=8))
 def test_scattered_regions_share_one_sheet_and_each_hand_comes_back_to_its_place(cells):
     hands = [Box.around(80 + 160 * column, 72 + 144 * row, 24, 32) for column, row in cells]
-    [found] = drive([search(picture_with(hands), hands, 0.5)], bright_squares)
+    found = posing_hands(picture_with(hands), hands)
     assert sorted(c.box for c in found) == [pytest.approx(hand, abs=0.01) for hand in sorted(hands)]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from random import Random
 
 import cv2
 import numpy as np
@@ -12,22 +13,26 @@ from safetensors.torch import load_file
 import clips
 from beckon import InputError
 from beckon.demo.figure import Figure, Step
+from beckon.demo.moves import eased
 from beckon_backend.pack import Pack
 from beckon_backend.picture import Picture
 from beckon_backend.runtime import OnnxNetworks
+from beckon_build.arms import read_arms
 from beckon_build.dataset import Dataset
-from beckon_build.networks import Classifier, Detector, Locator
-from beckon_build.recipe import train_pack
+from beckon_build.head import MotionHead
+from beckon_build.networks import Classifier, Follower, Locator, Spotter
+from beckon_build.recipe import Recipe, train_pack
 from beckon_build.windows import for_classifier
 from serving import beckon
 
+JOINTS = ("shoulder", "elbow", "wrist")
 HAND = [215, 98, 262, 162]
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder, rows = tmp_path_factory.mktemp("data"), []
-    for part in ("hands/scenes", "video/quiet/train"):
+    for part in ("hands/scenes", "video/quiet/train", "motion/arms/train"):
         (folder / part).mkdir(parents=True)
     for pose, label, split in (
         ("palm", "palm", "train"),
@@ -45,7 +50,50 @@ def folder(tmp_path_factory):
             cv2.imwrite(str(crops / "1.png"), image[HAND[1] : HAND[3], HAND[0] : HAND[2]])
     (folder / "hands/scenes.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     clips.write(folder / "video/quiet/train/idle.mp4", clips.perform(("rest", 0.6)))
+    (folder / "motion/arms/train/1.csv").write_text(arm_track())
     return folder
+
+
+def arm_track(aspect=16 / 9):
+    """The arm on the right of the image sweeps three hand lengths to the left, from 1 s to 1.5."""
+    joints = [f"{side}_{joint}" for side in ("left", "right") for joint in JOINTS]
+    lines = [",".join(["t_s", *(f"{joint}_{axis}" for joint in joints for axis in "xy"), "label"])]
+    for time_s in clips.times(3):
+        wrist = (2.5 - 3 * eased((time_s - 1) / 0.5), 1)
+        points = np.array([(0.95, 0), (0.95, 1.65), wrist, (-0.95, 0), (-0.95, 1.65), (-0.95, 3)])
+        label = "swipe_to_image_left" if 0.9 < time_s < 1.7 else "idle"
+        lines.append(",".join(map(str, [time_s, *(0.5 + points / (10 * aspect, 10)).flat, label])))
+    return "\n".join(lines) + "\n"
+
+
+@pytest.mark.parametrize("aspect", [16 / 9, 9 / 16])
+def test_an_arm_track_as_people_save_it_labels_the_arm_that_moved(tmp_path, aspect):
+    (tracks := tmp_path / "motion/arms/train").mkdir(parents=True)
+    text = arm_track(aspect).replace("idle", "Idle ")
+    (tracks / "1.CSV").write_text(text + "\n", "utf-8-sig", newline="\r\n")
+    moving, resting = read_arms(tmp_path)
+    assert np.ptp(moving.wrist, axis=0) == pytest.approx((3, 0))
+    assert resting.runs == []
+    for seed in range(8):
+        acted = moving.perform(rng := Random(seed)).seen_anew(rng)
+        [span] = acted.spans
+        goes_right = acted.wrist[-1, 0] > acted.wrist[0, 0]
+        assert span.label == ("swipe_left" if goes_right else "swipe_right")
+        times_s = np.arange(0, acted.duration_s, 1 / 15)
+        due = times_s[~acted.targets(times_s, clips.Box(-9, -9, 9, 9))[0][:, 0]]
+        assert span.times_s[0] < due[0] < span.times_s[-1] < due[-1]
+        assert not acted.targets(times_s, clips.Box(-1, -9, 1, 9))[0][:, 1:].any()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [("t_s", "time", "no column named 't_s'"), ("idle", "nod", "'nod'"), ("0.5,", "?,", "number")],
+)
+def test_a_bad_arm_track_is_named(tmp_path, old, new, cause):
+    (tracks := tmp_path / "motion/arms/train").mkdir(parents=True)
+    (tracks / "1.csv").write_text(arm_track().replace(old, new))
+    with pytest.raises(InputError, match=rf"1\.csv: .*{cause}"):
+        read_arms(tmp_path)
 
 
 def test_only_training_data_is_read_and_unknown_poses_reach_only_the_detector(folder):
@@ -62,17 +110,19 @@ def test_an_interrupted_run_resumes_to_the_very_weights_of_an_unbroken_one(folde
                 raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        train_pack(folder, tmp_path / "broken", 6, 0, 1, None, interrupt)
+        train_pack(folder, tmp_path / "broken", Recipe(6), interrupt)
     with pytest.raises(InputError, match="begun with other settings"):
-        train_pack(folder, tmp_path / "broken", 6, 1, 1, None, interrupt)
+        train_pack(folder, tmp_path / "broken", Recipe(6, seed=1), interrupt)
     starts = {}
 
     def finish(name, done, _total, losses):
         starts[name] = done
         assert np.isfinite(list(losses)).all()
 
-    train_pack(folder, tmp_path / "broken", 6, 0, 1, None, finish)
-    assert starts == {"detector": 9, "classifier": 4, "locator": 0}
+    train_pack(folder, tmp_path / "broken", Recipe(6), finish)
+    assert starts == {"detector": 9, "classifier": 4} | dict.fromkeys(
+        ("locator", "follower", "spotter", "motion_head"), 0
+    )
     options = ["--data", folder, "--steps", 6, "--backbone", "none"]
     assert beckon("train", *options, "--out", tmp_path / "whole").returncode == 0
     broken, whole = (
@@ -99,13 +149,20 @@ def test_an_index_as_people_save_it_is_the_same_index(folder, tmp_path):
     assert hands[0] == hands[1]
 
 
-@pytest.mark.parametrize(
-    ("name", "network"), [("detector", Detector), ("locator", Locator), ("classifier", Classifier)]
-)
+NETWORKS = {"detector": Spotter, "locator": Locator, "classifier": Classifier}
+NETWORKS |= {"follower": Follower, "motion_head": MotionHead}
+
+
+@pytest.mark.parametrize(("name", "network"), NETWORKS.items())
 def test_the_shipped_onnx_and_pytorch_weights_are_one_network(name, network):
-    pack, picture = Pack.open(), Picture.from_bgr(clips.FIGURE.frame(1.5)[:352])
-    window = picture.window(clips.Box(*HAND).square(1.6), pack.manifest.geometry.window_px)
-    batch = (picture.reduced(1) if name == "detector" else window)[None]
+    pack, square = Pack.open(), clips.Box(*HAND).square(1.6)
+    picture, past = (Picture.from_bgr(clips.FIGURE.frame(t)[:352]) for t in (1.5, 0.7))
+    shape = pack.manifest.tensor_shapes(name)[0]
+    batch = {
+        "detector": picture.reduced(1, past),
+        "follower": picture.window(square, pack.manifest.geometry.follow_px, past),
+        "motion_head": np.random.default_rng(0).random(np.abs(shape), np.float32),
+    }.get(name, picture.window(square, pack.manifest.geometry.window_px))[None]
     module = torch.nn.ModuleDict({name: network()}).eval()
     weights = load_file(pack.folder / "weights.safetensors")
     module.load_state_dict({key: value for key, value in weights.items() if key.startswith(name)})

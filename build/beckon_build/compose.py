@@ -67,7 +67,7 @@ class View:
         matrix[:, :2] *= 2**level
         matrix[:, 2] += (matrix[:, 0] + matrix[:, 1] - 1) / 2  # OpenCV counts from pixel centres
         return cv2.warpAffine(
-            pyramid[level], matrix, (shape[1], shape[0]), borderMode=border, borderValue=(fill,) * 3
+            pyramid[level], matrix, (shape[1], shape[0]), borderMode=border, borderValue=(fill,) * 4
         )
 
 
@@ -84,7 +84,7 @@ def transplant(
     inside = view.render([np.ones((height, width), np.float32)], host.shape, fill=0)
 
     box = view.box(Box(0, 0, width, height))
-    if rng.random() < 0.6 and (skin := _skin(crop[0])) is not None:
+    if rng.random() < 0.6 and (skin := skin_matte(crop[0])) is not None:
         matte = view.render([skin], host.shape, fill=0)
         return cv2.blendLinear(extended, host, matte, 1 - matte), box
 
@@ -99,7 +99,7 @@ def transplant(
     return cv2.blendLinear(extended, surround, inside, 1 - inside), box
 
 
-def _skin(crop: Pixels) -> Floats | None:
+def skin_matte(crop: Pixels) -> Floats | None:
     """The hand's outline, if redness alone plainly gives all of it, fingertips included."""
     redness = cv2.extractChannel(cv2.cvtColor(crop, cv2.COLOR_BGR2YCrCb), 1)
     _, mask = cv2.threshold(redness, 0, 1, cv2.THRESH_BINARY | cv2.THRESH_OTSU)

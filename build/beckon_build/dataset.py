@@ -1,11 +1,12 @@
 """Reads the training data. docs/training.md gives the format."""
 
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.resources.abc import Traversable
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import cv2
@@ -55,25 +56,51 @@ class Crop:
     label: str
 
 
+class TaughtHand(BaseModel):
+    """As `teacher.py` marks it. Without a direction, the box is only roughly on a hand."""
+
+    box: Box
+    direction: tuple[float, float] | None = None
+    openness: float | None = None
+
+
+class MarkedFrame(NamedTuple):
+    pixels: Pyramid
+    hands: list[TaughtHand]
+
+
 @dataclass(frozen=True)
 class Dataset:
+    """What there is to train on.
+
+    Attributes:
+        footage: Frames in which nobody poses.
+        videos: Those in which nobody makes a moving gesture.
+        marked_clips: Runs of their frames, a look apart, in which a teacher has marked the hands.
+    """
+
     scenes: list[Scene]
     crops: list[Crop]
     footage: list[Scene]
+    videos: list[Path]
+    marked_clips: Sequence[Sequence[MarkedFrame]] = ()
 
     @classmethod
     def open(cls, folder: Path) -> "Dataset":
         """Index the parts of a data folder that are meant for training. Pictures load on use."""
         crops = [
             Crop(file, group.name.lower())
-            for group in _children(_folder_or_zip(folder / "hands/crops"))
+            for group in children(folder_or_zip(folder / "hands/crops"))
             if group.is_dir() and classes_of(group.name.lower())
-            for file in _children(group)
+            for file in children(group)
             if _is_visible(file) and file.name.lower().endswith(_PHOTO_SUFFIXES)
         ]
-        videos = sorted(filter(_is_visible, (folder / "video/quiet/train").glob("*.*")))
+        videos = _videos_in(folder / "video/quiet/train")
         footage = [Scene(frame) for video in videos for frame in _sample_frames(video)]
-        dataset = cls(list(_read_scenes(folder / "hands")), crops, footage)
+        signing = _videos_in(folder / "video/signing/train")
+        for video in signing:  # which are not needed for hours
+            next(read_frames(video))
+        dataset = cls(list(_read_scenes(folder / "hands")), crops, footage, videos + signing)
         for part, place in (
             (dataset.scenes, "hands/scenes.jsonl"),
             (crops, "hands/crops"),
@@ -84,15 +111,19 @@ class Dataset:
         return dataset
 
 
+def _videos_in(folder: Path) -> list[Path]:
+    return sorted(filter(_is_visible, folder.glob("*.*")))
+
+
 def _is_visible(file: Traversable) -> bool:
     return not file.name.startswith(".")
 
 
-def _children(folder: Traversable) -> list[Traversable]:
+def children(folder: Traversable) -> list[Traversable]:
     return sorted(folder.iterdir(), key=lambda child: child.name)
 
 
-def _folder_or_zip(path: Path) -> Traversable:
+def folder_or_zip(path: Path) -> Traversable:
     if path.is_dir():
         return path
     if not (archive := path.with_suffix(".zip")).is_file():
@@ -103,7 +134,7 @@ def _folder_or_zip(path: Path) -> Traversable:
 
 
 def _read_scenes(folder: Path) -> Iterator[Scene]:
-    index, pictures = folder / "scenes.jsonl", _folder_or_zip(folder / "scenes")
+    index, pictures = folder / "scenes.jsonl", folder_or_zip(folder / "scenes")
     for number, line in enumerate(index.read_text("utf-8-sig", "replace").split("\n"), 1):
         if not line.strip():
             continue
@@ -117,16 +148,24 @@ def _read_scenes(folder: Path) -> Iterator[Scene]:
             yield Scene(pictures / row.file, tuple(row.hands))
 
 
-def _sample_frames(video: Path) -> Iterator[bytes]:
+def read_frames(video: Path) -> Iterator[av.VideoFrame]:
     try:
         with av.open(str(video)) as container:
-            due_s = 0.0
-            for frame in container.decode(video=0):
-                if frame.time >= due_s:
-                    due_s = frame.time + _FOOTAGE_STEP_S
-                    yield cv2.imencode(".png", frame.to_ndarray(format="bgr24"))[1].tobytes()
+            frames = container.decode(video=0) if container.streams.video else iter(())
+            if (first := next(frames, None)) is None:
+                raise InputError(f"{video}: has no video")
+            yield first
+            yield from frames
     except av.FFmpegError as error:
         raise InputError(f"{video}: {error.strerror}") from error
+
+
+def _sample_frames(video: Path) -> Iterator[bytes]:
+    due_s = 0.0
+    for frame in read_frames(video):
+        if frame.time >= due_s:
+            due_s = frame.time + _FOOTAGE_STEP_S
+            yield cv2.imencode(".png", frame.to_ndarray(format="bgr24"))[1].tobytes()
 
 
 def _decode(source: Traversable | bytes) -> Pixels:
@@ -137,7 +176,7 @@ def _decode(source: Traversable | bytes) -> Pixels:
     return image
 
 
-def _pyramid(image: Pixels) -> Pyramid:
+def pyramid_of(image: Pixels) -> Pyramid:
     levels = [image]
     while min(levels[-1].shape[:2]) >= 16:
         levels.append(halve(levels[-1]))
@@ -146,12 +185,12 @@ def _pyramid(image: Pixels) -> Pyramid:
 
 @lru_cache(maxsize=60_000)
 def crop_pixels(crop: Crop) -> Pyramid:
-    return _pyramid(_decode(crop.source))
+    return pyramid_of(_decode(crop.source))
 
 
 @lru_cache(maxsize=6_000)
 def scene_pixels(scene: Scene) -> Pyramid:
-    return _pyramid(_decode(scene.source))
+    return pyramid_of(_decode(scene.source))
 
 
 @lru_cache(maxsize=6_000)
@@ -172,4 +211,4 @@ def handless_pixels(scene: Scene) -> Pyramid:
         2,
         cv2.INPAINT_TELEA,
     )
-    return _pyramid(cv2.copyTo(cv2.resize(filled, (width, height)), hole, image))
+    return pyramid_of(cv2.copyTo(cv2.resize(filled, (width, height)), hole, image))

@@ -33,12 +33,12 @@ class DetectorExamples:
         self._crops = [crop for crop in dataset.crops if crop.label not in (IDLE, "other")]
 
     def __call__(self, rng: Random) -> tuple[Pixels, Floats]:
-        """A YUV collage `(side, side, 3)` and its target `(7, rows, columns)`."""
+        """A still collage `(side, side, 4)` and its target `(7, rows, columns)`."""
         low, high = HAND_PX
         usual_px = log_uniform(rng, low, high)
         collage = np.empty((SIDE_PX, SIDE_PX, 3), np.uint8)
         hands: _Marked = []
-        for cell in _cells(rng, Box(0, 0, SIDE_PX, SIDE_PX), usual_px * rng.uniform(4, 11)):
+        for cell in cells(rng, Box(0, 0, SIDE_PX, SIDE_PX), usual_px * rng.uniform(4, 11)):
             left, top, right, bottom = map(int, cell)
             hand_px = min(max(usual_px * log_uniform(rng, 0.8, 1.25), low), high)
             if rng.random() < 0.3:
@@ -51,9 +51,7 @@ class DetectorExamples:
         collage = smear(rng, relight(rng, collage), usual_px)
         if rng.random() < 0.3:  # seldom, since halving a frame hides most noise and compression
             collage = record(rng, collage)
-        # The detector sees the frame halved, which leaves one chroma sample for every pixel.
-        doubled = cv2.resize(collage, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
-        return Picture.from_bgr(doubled).reduced(1), patch_target(hands, SIDE_PX)
+        return detector_view(collage, collage), patch_target(hands, SIDE_PX)
 
     def _room(self, rng: Random, cell: Box) -> tuple[Pixels, _Marked]:
         """The more cluttered of two views, as far from the camera as will fill the cell."""
@@ -103,7 +101,16 @@ class DetectorExamples:
         return piece, marked
 
 
-def _cells(rng: Random, cell: Box, largest: float) -> list[Box]:
+def detector_view(now: Pixels, before: Pixels) -> Pixels:
+    """The detector sees the frame halved, which leaves one chroma sample for every pixel."""
+    picture, past = (
+        Picture.from_bgr(cv2.resize(collage, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST))
+        for collage in (now, before)
+    )
+    return picture.reduced(1, past)
+
+
+def cells(rng: Random, cell: Box, largest: float) -> list[Box]:
     """Cut a rectangle in two, again and again, until no side is longer than `largest`."""
     if cell.size <= largest:
         return [cell]
@@ -112,7 +119,7 @@ def _cells(rng: Random, cell: Box, largest: float) -> list[Box]:
         halves = cell._replace(x1=cell.x0 + cut), cell._replace(x0=cell.x0 + cut)
     else:
         halves = cell._replace(y1=cell.y0 + cut), cell._replace(y0=cell.y0 + cut)
-    return [part for half in halves for part in _cells(rng, half, largest)]
+    return [part for half in halves for part in cells(rng, half, largest)]
 
 
 def _shape(cell: Box) -> tuple[int, int]:

@@ -33,7 +33,21 @@ AMBIGUOUS = {
 UPRIGHT_ONLY = frozenset({"palm", "stop", "fist", "one", "peace", "ok", "rock", "four"})
 """Shapes that are no gesture when they hang or lie sideways."""
 
+OPEN_HANDS = frozenset({"palm", "stop", "stop_inverted", "four"})
+OPENNESS = dict.fromkeys(OPEN_HANDS, 1.0) | {
+    **dict.fromkeys(("ok", "three", "three2", "grabbing"), 0.5),
+    **dict.fromkeys((IDLE, "other"), 0.3),
+}
+"""How far the fingers are stretched out. Any other shape counts as closed."""
+
 
 def classes_of(label: str) -> tuple[str, ...]:
     """The classes that a label allows. None, for a label that only the detector learns from."""
     return AMBIGUOUS.get(label, (label,) if label in CLASSES else ())
+
+
+# Left and right are the person's own, so `swipe_left` goes to the right of the image.
+SWIPE_LEFT, SWIPE_RIGHT = "swipe_left", "swipe_right"
+SWIPE_UP, SWIPE_DOWN, WAVE, CIRCLE = "swipe_up", "swipe_down", "wave", "circle"
+MOVEMENTS = (None, SWIPE_LEFT, SWIPE_RIGHT, SWIPE_UP, SWIPE_DOWN, WAVE, CIRCLE)
+"""The motion head's classes."""

@@ -50,7 +50,7 @@ def _false_poses(
     picture = Picture.from_bgr(cv2.resize(image, None, fx=zoom, fy=zoom))
     boxes = []
     for level in (1, 2) if scene.hands else (1, 2, 3):
-        reduced = picture.reduced(level)
+        reduced = picture.reduced(level, picture)
         height, width = (side - side % DETECTOR_MULTIPLE_PX for side in reduced.shape[:2])
         if height and width:
             patches = detector(torch.from_numpy(reduced[None, :height, :width]))[0].numpy()

@@ -1,7 +1,11 @@
-"""The default pack's networks. Both take `uint8` YUV pictures as `(batch, height, width, 3)`."""
+"""The default pack's networks that see: `uint8` pictures in, `(batch, height, width, channels)`.
+
+The channels are Y, U and V, and for those that see motion, the Y of a moment before.
+"""
 
 import copy
 import math
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -44,25 +48,40 @@ class _Normalise(nn.Module):
         return functional.conv2d(pixels / contrast, self.to_rgb)
 
 
-class PatchNetwork(nn.Module):
-    """Scores each 8x8 patch for the centre of a posing hand, and gives that hand's box."""
+def _motion(pictures: Tensor) -> Tensor:
+    """The change of luma, squashed so that a faint one counts nearly as a stark one does."""
+    planes = pictures.permute(0, 3, 1, 2).float()
+    change = planes[:, :1] - planes[:, 3:]
+    return 3 * change / (change.abs() + 20)
 
-    def __init__(self, channels: int, usual_size: tuple[float, float]) -> None:
+
+class PatchNetwork(nn.Module):
+    """Scores each 8x8 patch for the centre of a hand, and gives that hand's box."""
+
+    def __init__(self, channels: int, usual_size: tuple[float, float], traits: int = 0) -> None:
         super().__init__()
-        self.head = nn.Conv2d(channels, 5, 1)
-        self.head.bias = nn.Parameter(torch.tensor([-4.0, 0, 0, *usual_size]))
+        self.head = nn.Conv2d(channels, 5 + traits, 1)
+        self.head.bias = nn.Parameter(torch.tensor([-4.0, 0, 0, *usual_size, *[0] * traits]))
 
     def features(self, pictures: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def forward(self, pictures: Tensor) -> Tensor:
-        """`(batch, 5, rows, columns)`, as `beckon_backend.routing.best_patches` reads it."""
-        logits = self.head(self.features(pictures))
+    def read_out(self, features: Tensor) -> Tensor:
+        """`(batch, 5 + traits, rows, columns)`, as `beckon_backend.routing` reads it."""
+        logits = self.head(features)
         return torch.cat([logits[:, :1].sigmoid(), logits[:, 1:]], dim=1)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return self.read_out(self.features(pictures))
+
+
+def _with_context(fine: Tensor, coarse: nn.Module) -> Tensor:
+    context: Tensor = functional.interpolate(coarse(fine), scale_factor=2.0)
+    return fine + context
 
 
 class Detector(PatchNetwork):
-    """Small enough for whole frames. Its plain convolutions suit a CPU better than depthwise."""
+    """Finds posing hands in whole frames. Plain convolutions suit a CPU better than depthwise."""
 
     def __init__(self) -> None:
         super().__init__(32, usual_size=(0.5, 0.8))
@@ -75,11 +94,45 @@ class Detector(PatchNetwork):
         self.merge = _layer(32, 32)
         self.spread = nn.Buffer(torch.tensor([64.0, 16, 16]).view(1, 3, 1, 1), persistent=False)
 
+    def colours(self, pictures: Tensor) -> Tensor:
+        return (pictures.permute(0, 3, 1, 2).float()[:, :3] - 128) / self.spread
+
+    def trunk(self, pictures: Tensor) -> Tensor:
+        return _with_context(self.fine(self.colours(pictures)), self.coarse)
+
     def features(self, pictures: Tensor) -> Tensor:
-        fine = self.fine((pictures.permute(0, 3, 1, 2).float() - 128) / self.spread)
-        context = functional.interpolate(self.coarse(fine), scale_factor=2.0)
-        features: Tensor = self.merge(fine + context)
+        features: Tensor = self.merge(self.trunk(pictures))
         return features
+
+
+class Spotter(PatchNetwork):
+    """A branch on a trained detector, which it leaves as it is. It finds moving hands."""
+
+    def __init__(self, detector: Detector | None = None) -> None:
+        super().__init__(24, usual_size=(0.6, 0.6))
+        self.detector = (copy.deepcopy(detector) or Detector()).requires_grad_(False)
+        self.fine = nn.Sequential(_layer(4, 8, 2), _layer(8, 16, 2), _layer(16, 32, 2))
+        self.join = _layer(64, 32, kernel=1)
+        self.coarse = nn.Sequential(_layer(32, 32, 2), _Residual(32))
+        self.merge = _layer(32, 24)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.detector.eval()
+        return self
+
+    def features(self, pictures: Tensor, trunk: Tensor | None = None) -> Tensor:
+        trunk = self.detector.trunk(pictures) if trunk is None else trunk
+        own = self.fine(torch.cat([self.detector.colours(pictures), _motion(pictures)], dim=1))
+        joined = self.join(torch.cat([own, trunk], dim=1))
+        features: Tensor = self.merge(_with_context(joined, self.coarse))
+        return features
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        """The map of posing hands, then that of moving hands: `(batch, 10, rows, columns)`."""
+        trunk = self.detector.trunk(pictures)
+        posing = self.detector.read_out(self.detector.merge(trunk))
+        return torch.cat([posing, self.read_out(self.features(pictures, trunk))], dim=1)
 
 
 class Locator(PatchNetwork):
@@ -95,8 +148,27 @@ class Locator(PatchNetwork):
 
     def features(self, pictures: Tensor) -> Tensor:
         fine = self.fine(self.normalise(pictures))
-        context = functional.interpolate(self.coarse(fine), scale_factor=2.0)
-        features: Tensor = self.merge(fine + context)
+        features: Tensor = self.merge(_with_context(fine, self.coarse))
+        return features
+
+
+class Follower(PatchNetwork):
+    """Finds any hand in a window, however turned or blurred. It starts from a trained locator.
+
+    Its traits are where the fingers point (x, y), how open the hand is, and the share of its
+    motion that is the camera's or the body's.
+    """
+
+    def __init__(self, locator: Locator | None = None) -> None:
+        super().__init__(48, usual_size=(0.75, 0.75), traits=4)
+        layers = copy.deepcopy(locator) or Locator()
+        self.normalise, self.stem, self.fine = layers.normalise, layers.fine[0], layers.fine[1:]
+        self.coarse, self.merge = layers.coarse, layers.merge
+        self.motion_stem = nn.Conv2d(1, 32, 3, 2, 1, bias=False)
+
+    def features(self, pictures: Tensor) -> Tensor:
+        stem = self.stem(self.normalise(pictures[..., :3])) + self.motion_stem(_motion(pictures))
+        features: Tensor = self.merge(_with_context(self.fine(stem), self.coarse))
         return features
 
 
@@ -133,14 +205,17 @@ class Classifier(nn.Module):
 
 
 def patch_loss(network: PatchNetwork, pictures: Tensor, target: Tensor) -> Tensor:
-    """CenterNet's focal loss on the scores, and L1 on the boxes."""
+    """CenterNet's focal loss on the scores, L1 on the boxes, and L2 on any traits."""
     logits: Tensor = network.head(network.features(pictures))
     score, is_hand, as_negative, as_box = logits[:, 0], target[:, 0], target[:, 1], target[:, 2]
     missed = is_hand * (-score).sigmoid() ** 2 * functional.softplus(-score)
     imagined = as_negative * score.sigmoid() ** 2 * functional.softplus(score)
-    error = (logits[:, 1:] - target[:, 3:]).abs()
-    size = target[:, 5:].amax(dim=1).exp()
+    error = (logits[:, 1:5] - target[:, 3:7]).abs()
+    size = target[:, 5:7].amax(dim=1).exp()
     misplaced = as_box * (2 * error[:, :2].sum(1) / size + error[:, 2:].sum(1))
+    if target.shape[1] > 7:
+        traits, is_known = target[:, 7:].chunk(2, dim=1)
+        misplaced = misplaced + as_box * (is_known * (logits[:, 5:] - traits) ** 2).sum(1)
     # A collage holds many small hands or one large one. Unweighted, the small would be all.
     weight = is_hand.sum((1, 2), keepdim=True).clamp(min=1) ** -0.5
     total: Tensor = (weight * (missed + imagined + misplaced)).sum()

@@ -2,91 +2,199 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from random import Random
 
 import cv2
 import numpy as np
 import torch
 from pydantic import JsonValue
+from torch import Tensor, nn
 
 from beckon_backend.errors import InputError
-from beckon_backend.pack import CLASSIFIER, DETECTOR, LOCATOR, MANIFEST_FILE
+from beckon_backend.pack import CLASSIFIER, DETECTOR, FOLLOWER, HEAD, LOCATOR, MANIFEST_FILE, Pack
+from beckon_backend.picture import Floats
+from beckon_backend.runtime import OnnxNetworks
+from beckon_build.arms import read_arms
 from beckon_build.dataset import Dataset
 from beckon_build.detector_examples import DetectorExamples
 from beckon_build.export import write_pack
+from beckon_build.follower_mining import mine_follower, note_mistakes
+from beckon_build.head import MotionHead, head_loss
+from beckon_build.marking import mark, marked_clips
 from beckon_build.mining import mine, weigh
-from beckon_build.networks import Classifier, Detector, Locator, classifier_loss, patch_loss
-from beckon_build.trainer import Schedule, Trainer
+from beckon_build.networks import (
+    Classifier,
+    Detector,
+    Follower,
+    Locator,
+    Spotter,
+    classifier_loss,
+    patch_loss,
+)
+from beckon_build.pair_examples import FollowerExamples, SpotterExamples
+from beckon_build.rehearsal import Rehearsal
+from beckon_build.trail_examples import gather_trails
+from beckon_build.trainer import Examples, Network, Schedule, Trainer
 from beckon_build.window_examples import ClassifierExamples, LocatorExamples
 from beckon_build.windows import for_classifier
 
+_SPOTTER = "spotter"
+_SCHEDULES = {
+    DETECTOR: (1.5, 24, 0.008),
+    CLASSIFIER: (1, 96, 0.004),
+    LOCATOR: (0.75, 48, 0.004),
+    FOLLOWER: (1, 48, 0.005),
+    _SPOTTER: (0.6, 24, 0.008),
+    HEAD: (1, 256, 0.01),
+}
+"""Steps, as a multiple of the classifier's; the batch; and the peak rate."""
 _MINE_AT = (0.33, 0.55, 0.75)
-"""Fractions of the classifier's steps at which its mistakes are collected."""
+"""Fractions of a network's steps at which its mistakes are collected."""
+_MINED_BATCHES_PER_STEP = 0.04
+_TRAIL_SECONDS_PER_STEP = 10
 
 Follow = Callable[[str, int, int, Iterator[float]], None]
 """Is given a network's name, its steps already done and in all, and the losses to come. Training
 advances as it consumes them."""
 
 
-def train_pack(
-    data: Path, out: Path, steps: int, seed: int, threads: int, backbone: str | None, follow: Follow
-) -> None:
-    """Train the three networks in turn, and write them to `out`.
+@dataclass(frozen=True)
+class Recipe:
+    """`backbone` names the classifier's first weights, and `teacher` a Python with MediaPipe."""
+
+    steps: int
+    seed: int = 0
+    threads: int = 1
+    backbone: str | None = None
+    teacher: Path | None = None
+
+
+def train_pack(data: Path, out: Path, recipe: Recipe, follow: Follow) -> None:
+    """Train the networks in turn, and write them to `out`.
 
     Checkpoints go beside it, in `OUT.checkpoints`, and an interrupted run resumes from them.
     """
-    torch.set_num_threads(threads)
+    torch.set_num_threads(recipe.threads)
     torch.set_flush_denormal(True)
     cv2.setNumThreads(1)
-    dataset, out = Dataset.open(data), out.resolve()
+    dataset, arms, out = Dataset.open(data), read_arms(data), out.resolve()
     work = out.with_name(f"{out.name}.checkpoints")
     if (out / MANIFEST_FILE).exists() and not work.exists():
         raise InputError(f"{out}: is already a pack; train into another folder")
     work.mkdir(parents=True, exist_ok=True)
+    marks = work / "marks.jsonl"
+    if (work / f"{FOLLOWER}.pt").exists() and marks.exists() != bool(recipe.teacher):
+        raise InputError(f"{work}: begun {'with' if marks.exists() else 'without'} --teacher")
+    if recipe.teacher:
+        if not marks.exists():
+            mark(recipe.teacher, dataset.videos, marks)
+        dataset = replace(dataset, marked_clips=marked_clips(marks))
 
-    # Both are made first, so that a backbone that cannot be had is known at once.
-    schedule = Schedule(math.ceil(1.5 * steps), batch=24, seed=seed, peak_rate=0.008)
-    detector = Trainer(Detector, patch_loss, schedule, work / f"{DETECTOR}.pt")
-    schedule = Schedule(steps, batch=96, seed=seed, peak_rate=0.004)
-    make_classifier = partial(Classifier, backbone)
-    classifier = Trainer(make_classifier, classifier_loss, schedule, work / f"{CLASSIFIER}.pt")
-
-    follow(
-        DETECTOR, detector.step, detector.schedule.steps, detector.run(DetectorExamples(dataset))
-    )
-    looks = ClassifierExamples(for_classifier(dataset))
-    losses = _train_with_mining(classifier, looks, detector.network, work)
-    follow(CLASSIFIER, classifier.step, steps, losses)
-
-    schedule = Schedule(math.ceil(0.75 * steps), batch=48, seed=seed, peak_rate=0.004)
-    make_locator = partial(Locator, classifier.network.backbone)
-    locator = Trainer(make_locator, patch_loss, schedule, work / f"{LOCATOR}.pt")
-    zooms = LocatorExamples(for_classifier(dataset))
-    zooms.windows.mistakes = looks.windows.mistakes
-    follow(LOCATOR, locator.step, locator.schedule.steps, locator.run(zooms))
+    run = _Run(recipe, work, follow)
+    detector, locator, classifier = _train_for_poses(run, dataset)
+    spotter, follower = _train_for_motion(run, dataset, detector, locator)
+    networks: dict[str, nn.Module] = {
+        DETECTOR: spotter,
+        LOCATOR: locator,
+        CLASSIFIER: classifier,
+        FOLLOWER: follower,
+    }
+    # The head learns from the tracker's own trails, for which it is not yet needed.
+    write_pack(work / "tracker", networks | {HEAD: MotionHead()}, {})
+    tracker = Pack.open(work / "tracker")
+    rehearsal = Rehearsal(tracker.manifest, OnnxNetworks(tracker), dataset)
+    seconds = _TRAIL_SECONDS_PER_STEP * recipe.steps
+    head = run.trainer(HEAD, MotionHead, head_loss)
+    run.finish(HEAD, head, gather_trails(Random(recipe.seed), arms, rehearsal, seconds))
 
     provenance: dict[str, JsonValue] = {
-        "steps": steps,
-        "seed": seed,
-        "backbone": Path(backbone).name if backbone else None,
+        "steps": recipe.steps,
+        "seed": recipe.seed,
+        "backbone": Path(recipe.backbone).name if recipe.backbone else None,
         "scenes": len(dataset.scenes),
         "crops": len(dataset.crops),
         "footage_frames": len(dataset.footage),
+        "marked_frames": sum(map(len, dataset.marked_clips)),
+        "arm_tracks": len(arms),
     }
-    write_pack(out, detector.network, locator.network, classifier.network, provenance)
+    write_pack(out, networks | {HEAD: head.network}, provenance)
 
 
-def _train_with_mining(
-    trainer: Trainer[Classifier], examples: ClassifierExamples, detector: Detector, work: Path
-) -> Iterator[float]:
-    windows = examples.windows
-    scenes = windows.sampler.dataset.footage + windows.sampler.dataset.scenes
-    for index, fraction in enumerate(_MINE_AT):
-        yield from trainer.run(examples, round(fraction * trainer.schedule.steps))
-        saved = work / f"mistakes_{index}.npy"
-        if not saved.exists():
-            np.save(saved, mine(scenes, detector, trainer.network))
-        windows.mistakes = [*windows.mistakes, *weigh(scenes, np.load(saved))]
-        trainer.network.backbone.freeze_first_layers()
-    yield from trainer.run(examples)
+@dataclass(frozen=True)
+class _Run:
+    recipe: Recipe
+    work: Path
+    follow: Follow
+
+    def trainer(
+        self, name: str, make: Callable[[], Network], loss: Callable[..., Tensor]
+    ) -> Trainer[Network]:
+        share, batch, rate = _SCHEDULES[name]
+        schedule = Schedule(math.ceil(share * self.recipe.steps), batch, self.recipe.seed, rate)
+        return Trainer(make, loss, schedule, self.work / f"{name}.pt")
+
+    def finish(self, name: str, trainer: Trainer[Network], examples: Examples) -> None:
+        self.follow(name, trainer.step, trainer.schedule.steps, trainer.run(examples))
+
+    def finish_with_mining(
+        self,
+        name: str,
+        trainer: Trainer[Network],
+        examples: Examples,
+        find: Callable[[], Floats],
+        learn_from: Callable[[Floats], None],
+    ) -> None:
+        def losses() -> Iterator[float]:
+            for index, fraction in enumerate(_MINE_AT):
+                yield from trainer.run(examples, round(fraction * trainer.schedule.steps))
+                if not (saved := self.work / f"{name}_mistakes_{index}.npy").exists():
+                    np.save(saved, find())
+                learn_from(np.load(saved))
+            yield from trainer.run(examples)
+
+        self.follow(name, trainer.step, trainer.schedule.steps, losses())
+
+
+def _train_for_poses(run: _Run, dataset: Dataset) -> tuple[Detector, Locator, Classifier]:
+    # Both are made first, so that a backbone that cannot be had is known at once.
+    detector = run.trainer(DETECTOR, Detector, patch_loss)
+    classifier = run.trainer(CLASSIFIER, partial(Classifier, run.recipe.backbone), classifier_loss)
+    run.finish(DETECTOR, detector, DetectorExamples(dataset))
+
+    known = for_classifier(dataset)
+    looks, scenes = ClassifierExamples(known), known.footage + known.scenes
+
+    def learn_from(rows: Floats) -> None:
+        looks.windows.mistakes += weigh(scenes, rows)
+        classifier.network.backbone.freeze_first_layers()
+
+    find = partial(mine, scenes, detector.network, classifier.network)
+    run.finish_with_mining(CLASSIFIER, classifier, looks, find, learn_from)
+
+    locator = run.trainer(LOCATOR, partial(Locator, classifier.network.backbone), patch_loss)
+    zooms = LocatorExamples(known)
+    zooms.windows.mistakes = looks.windows.mistakes
+    run.finish(LOCATOR, locator, zooms)
+    return detector.network, locator.network, classifier.network
+
+
+def _train_for_motion(
+    run: _Run, dataset: Dataset, detector: Detector, locator: Locator
+) -> tuple[Spotter, Follower]:
+    follower = run.trainer(FOLLOWER, partial(Follower, locator), patch_loss)
+    windows, collages = FollowerExamples(dataset), SpotterExamples(dataset)
+
+    def find() -> Floats:
+        batches = math.ceil(_MINED_BATCHES_PER_STEP * run.recipe.steps)
+        rng = Random(f"{run.recipe.seed}/mining/{follower.step}")
+        return mine_follower(windows.pairs, follower.network, rng, batches)
+
+    learn_from = partial(note_mistakes, dataset, windows.pairs.mistakes)
+    run.finish_with_mining(FOLLOWER, follower, windows, find, learn_from)
+    spotter = run.trainer(_SPOTTER, partial(Spotter, detector), patch_loss)
+    collages.pairs.mistakes = windows.pairs.mistakes
+    run.finish(_SPOTTER, spotter, collages)
+    return spotter.network, follower.network

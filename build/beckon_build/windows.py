@@ -49,7 +49,7 @@ ZOOM = Framing(2.6, usual_aim=(0.25, 0.25), poor_aim=(0.5, 0.45))
 
 
 class Mistake(NamedTuple):
-    """A place in a scene that the networks took for a posing hand."""
+    """A place in a scene that the networks took for a hand, or for a pose."""
 
     scene: Scene
     box: Box
@@ -84,7 +84,7 @@ def is_clear_of_hands(scene: Scene, box: Box) -> bool:
 class Windows:
     def __init__(self, dataset: Dataset, framing: Framing) -> None:
         self.sampler = Sampler(dataset)
-        self.mistakes: Sequence[Mistake] = ()
+        self.mistakes: list[Mistake] = []
         self._framing, self._hand_px = framing, CANVAS_PX / framing.in_hands
         self._upright = [crop for crop in dataset.crops if crop.label in UPRIGHT_ONLY]
 

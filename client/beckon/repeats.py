@@ -7,8 +7,9 @@ from beckon_backend.contract import Gesture, Packet, Reply
 
 _FOUND_AGAIN_S = 0.5
 """A pose that is held across a restart has begun anew within this long."""
-_SURELY_FIRED_S = 2.0
-_WITHIN_HANDS = 3.0
+_SURELY_JUDGED_S, _SURELY_FIRED_S = 2.0, 6.0
+"""A slow wave takes three strokes to fire again."""
+_WITHIN_HANDS = 4.0
 
 
 class Repeats:
@@ -39,8 +40,11 @@ class Repeats:
         known = self._held | {event.track: event for event in reply.events}
         self._held = {track: known[track] for track in reply.holding if track in known}
         self._examined_s = reply.time_s
-        if reply.time_s > self._resumed_s + _SURELY_FIRED_S:  # over, so time may now jump back
-            self._judged_s, self._resumed_s, self._held_at_restart = -math.inf, -math.inf, []
+        if reply.time_s > self._resumed_s + _SURELY_JUDGED_S:  # so time may now jump back
+            self._judged_s = -math.inf
+        has_jumped_back = self._judged_s == -math.inf and reply.time_s < self._resumed_s
+        if has_jumped_back or reply.time_s > self._resumed_s + _SURELY_FIRED_S:
+            self._resumed_s, self._held_at_restart = -math.inf, []
         return events
 
     def _is_repeat(self, event: Gesture) -> bool:

@@ -10,6 +10,18 @@ from beckon_backend.gate import TIME_TOLERANCE_S
 from beckon_backend.pack import ActivationSettings
 from beckon_backend.picture import Floats
 
+_SENSITIVITY_RANGE = 100.0
+"""From sensitivity 0 to 1, the odds of a gesture against none grow this many times."""
+
+
+def odds_of(sensitivity: float) -> float:
+    return math.pow(_SENSITIVITY_RANGE, sensitivity - 0.5)
+
+
+def reweighing(activity: float, odds: float) -> float:
+    """What to scale scores by, to multiply the odds of a gesture against none."""
+    return odds / (odds * activity + 1 - activity)
+
 
 class Firing(NamedTuple):
     label: int

@@ -1,7 +1,7 @@
 """All that one camera remembers: packets in, gestures out. It does no I/O."""
 
 from beckon_backend.activation import Firing
-from beckon_backend.clock import LONGEST_BRIDGED_GAP_S, Clock, Tick
+from beckon_backend.clock import Clock
 from beckon_backend.contract import (
     ErrorCode,
     Fault,
@@ -18,7 +18,7 @@ from beckon_backend.geometry import Box
 from beckon_backend.overload import Relief
 from beckon_backend.pack import Manifest
 from beckon_backend.track import Track
-from beckon_backend.tracking import Tracker
+from beckon_backend.watching import Outcome, Watcher
 from beckon_backend.zones import Point, Zones
 
 
@@ -34,9 +34,9 @@ class Camera:
         self._reported = manifest.labels if settings.gestures is None else settings.gestures
         self._decoder = Decoder(setup)
         self._clock = Clock(manifest.search)
-        self._tracker = Tracker(manifest, settings.sensitivity)
+        self._watcher = Watcher(manifest, settings.sensitivity, self._reported, self._allows)
         self._zones = Zones(settings)
-        self._size = (0, 0)
+        self._shown_last: dict[int, TrackState] = {}
         self._time_s = 0.0
         self._is_shedding = False
 
@@ -61,49 +61,38 @@ class Camera:
             reply.error = Fault(code=ErrorCode.NEED_KEYFRAME, message=decoder.trouble)
         if request.end:
             yield from self._examine(decoder.interrupt("the stream has ended"), slowdown, reply)
-            for track in list(self._tracker.tracks):
-                self._report(track, track.activation.end(), reply)
-                self._retire(track, reply)
+            self._conclude(self._watcher.finish(), reply)
         reply.time_s = self._time_s
-        reply.holding = [t.number for t in self._tracker.tracks if t.activation.has_fired]
+        reply.holding = [t.number for t in self._watcher.tracks if t.has_fired]
         return reply
 
     def _examine(self, frames: list[Frame], slowdown: int, reply: Reply) -> Task[None]:
-        settings, tracker = self.setup.settings, self._tracker
+        settings, watcher = self.setup.settings, self._watcher
         for frame in frames:
             if not (tick := self._clock.tick(frame.time_s, slowdown)):
                 continue
             self._time_s = frame.time_s
-            if not (tick.is_glance or tracker.tracks):
-                continue
             picture = frame.picture(settings.rotation, settings.mirror)
-            self._cross_any_gap(tick, (picture.width, picture.height), reply)
-            yield from tracker.update(picture, frame.time_s, tick.is_glance, self._allows)
-            for track in tracker.doubles():
-                self._retire(track, reply)
-            for track in list(tracker.tracks):
-                firing = track.update(frame.time_s, tick.step_s, tracker.is_outshone(track))
-                self._report(track, firing, reply)
-                if track.is_over(frame.time_s):
-                    self._retire(track, reply)
-                elif self.setup.tracks:
-                    reply.tracks.append(self._state(track))
+            self._conclude((yield from watcher.examine(picture, frame.time_s, tick)), reply)
+            if self.setup.tracks:
+                self._shown_last = {track.number: self._state(track) for track in watcher.tracks}
+                reply.tracks += self._shown_last.values()
 
-    def _cross_any_gap(self, tick: Tick, size: tuple[int, int], reply: Reply) -> None:
-        """No event spans a gap, and none is repeated because of one."""
-        if tick.gap_s is None and size == self._size:
-            return
-        is_bridged = size == self._size and (tick.gap_s or 0) <= LONGEST_BRIDGED_GAP_S
-        for track in list(self._tracker.tracks):
-            if is_bridged and track.activation.has_fired:
-                track.resume(self._time_s)
-            else:
-                self._retire(track, reply)
-        self._tracker.forget_picture()
-        self._size = size
+    def _conclude(self, outcome: Outcome, reply: Reply) -> None:
+        for track, firing in outcome.fired:
+            self._report(track, firing, reply)
+        if self.setup.tracks:
+            ended = (self._shown_last.pop(track.number, None) for track in outcome.ended)
+            last = {"time_s": self._time_s, "ended": True}
+            reply.tracks += (state.model_copy(update=last) for state in ended if state)
 
-    def _report(self, track: Track, firing: Firing | None, reply: Reply) -> None:
-        if firing and self._labels[firing.label] in self._reported and self._allows(track.box):
+    def _report(self, track: Track, firing: Firing, reply: Reply) -> None:
+        # A swipe may well leave the zone that it began in.
+        trail = track.movement.pursuit.trail
+        began = trail.at(firing.start_s) if track.movement.activation.has_fired else None
+        places = [Box.around(began.x, began.y, 1, 1), track.box] if began else [track.box]
+        place = next(filter(self._allows, places), None)
+        if place and self._labels[firing.label] in self._reported:
             gesture = Gesture(
                 gesture=self._labels[firing.label],
                 confidence=round(firing.confidence, 3),
@@ -112,35 +101,30 @@ class Camera:
                 box=self._shown(track.box),
                 track=track.number,
                 early=firing.early,
-                zone=self._zones.name_at(self._point(track.box)),
+                zone=self._zones.name_at(self._point(place)),
             )
             reply.events.append(gesture)
 
-    def _retire(self, track: Track, reply: Reply) -> None:
-        self._tracker.tracks.remove(track)
-        if self.setup.tracks:
-            reply.tracks.append(self._state(track, ended=True))
-
-    def _state(self, track: Track, ended: bool = False) -> TrackState:
-        leader = None if track.is_lost else track.activation.leader
+    def _state(self, track: Track) -> TrackState:
+        leader = track.leader
         return TrackState(
             track=track.number,
             time_s=self._time_s,
             box=self._shown(track.box),
             pose=None if leader is None else self._labels[leader],
             progress=round(track.activation.progress, 2),
-            ended=ended,
+            ended=False,
         )
 
     def _shown(self, box: Box) -> Box:
         """The box in the upright frame as its user sees it, which is mirrored if the camera is."""
-        width, height = self._size
+        width, height = self._watcher.size
         if self.setup.settings.mirror:
             box = box.mirrored(width)
         return Box(*(round(edge, 1) for edge in box.clipped(width, height)))
 
     def _point(self, box: Box) -> Point:
-        (x, y), (width, height) = box.centre, self._size
+        (x, y), (width, height) = box.centre, self._watcher.size
         return 1 - x / width if self.setup.settings.mirror else x / width, y / height
 
     def _allows(self, box: Box) -> bool:

@@ -1,6 +1,7 @@
 """Where the picture has changed since it was last searched."""
 
 import math
+from collections import deque
 
 import cv2
 import numpy as np
@@ -11,9 +12,13 @@ from beckon_backend.picture import GREY, Picture, Pixels
 _LEVEL = 2
 """Quarter size: most sensor noise averages out, and a 16 px hand still has 16 samples."""
 _CELL = 8
+CELL_PX = _CELL << _LEVEL
 _NEW_SCENE_SHARE = 0.4
 _THUMBNAIL_SAMPLES = 14
+_THUMBNAIL_MARGIN = 1.2
 _BLACK = 16
+RECALL_S = 1.0
+_UNCHANGED, _SHIFTED = 0.25, 0.4
 
 
 def change_threshold(luma: Pixels) -> float:
@@ -22,19 +27,50 @@ def change_threshold(luma: Pixels) -> float:
 
 
 class Thumbnail:
-    """A few samples of one box, to tell later whether it has changed."""
+    """A few samples in and round one box, to tell later whether it has changed."""
 
     def __init__(self, picture: Picture, box: Box) -> None:
+        box = box.square(_THUMBNAIL_MARGIN)
         self._level = max(int(box.size / _THUMBNAIL_SAMPLES).bit_length() - 1, 1)
-        self._place = _slices(box.scaled(0.5**self._level))
+        self._place = slices(box.scaled(0.5**self._level))
         self._samples = picture.luma(self._level)[self._place].copy()
 
     def differs(self, picture: Picture) -> bool:
+        """Anywhere at all."""
         now, before = picture.luma(self._level)[self._place], self._samples
         return bool(before.size) and cv2.norm(now, before, cv2.NORM_INF) > change_threshold(before)
 
+    def has_shifted(self, picture: Picture) -> bool:
+        """By more than a hand sways as it is held up."""
+        now, before = picture.luma(self._level)[self._place], self._samples
+        return _mean_change(now, before) > _SHIFTED
 
-def _slices(box: Box) -> tuple[slice, slice]:
+
+def _mean_change(now: Pixels, before: Pixels) -> float:
+    """As a share of the least change that counts in any one sample."""
+    return before.size and cv2.norm(now, before, cv2.NORM_L1) / before.size / change_threshold(
+        before
+    )
+
+
+class Recall:
+    """The picture of about `RECALL_S` ago, which tells a hand from what it has just uncovered."""
+
+    def __init__(self) -> None:
+        self._lumas: deque[Pixels] = deque(maxlen=2)
+        self._taken_s = -math.inf
+
+    def update(self, picture: Picture, time_s: float) -> None:
+        if time_s - self._taken_s > RECALL_S / 2:
+            self._lumas.append(picture.luma(1))
+            self._taken_s = time_s
+
+    def is_unchanged(self, picture: Picture, box: Box) -> bool:
+        place = slices(box.square(0.7).scaled(0.5))
+        return _mean_change(picture.luma(1)[place], self._lumas[0][place]) < _UNCHANGED
+
+
+def slices(box: Box) -> tuple[slice, slice]:
     x0, y0, x1, y1 = (max(edge, 0) for edge in box)
     return slice(int(y0), math.ceil(y1)), slice(int(x0), math.ceil(x1))
 
@@ -50,22 +86,22 @@ class Changes:
         self._samples = samples
         # Dilating from the corner leaves each cell's maximum in its first sample.
         pooled = cv2.dilate(samples, np.ones((_CELL, _CELL), np.uint8), anchor=(0, 0))
-        self._cells = np.ascontiguousarray(pooled[::_CELL, ::_CELL])
-        self.is_new_scene = cv2.countNonZero(self._cells) > _NEW_SCENE_SHARE * self._cells.size
+        self.cells = np.ascontiguousarray(pooled[::_CELL, ::_CELL])
+        self.is_new_scene = cv2.countNonZero(self.cells) > _NEW_SCENE_SHARE * self.cells.size
 
     def boxes(self) -> list[Box]:
         """A box in frame pixels round each group of changed cells."""
-        outlines, _ = cv2.findContours(self._cells, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        outlines, _ = cv2.findContours(self.cells, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         rectangles = map(cv2.boundingRect, outlines)
-        return [Box(x, y, x + w, y + h).scaled(_CELL * 2**_LEVEL) for x, y, w, h in rectangles]
+        return [Box(x, y, x + w, y + h).scaled(CELL_PX) for x, y, w, h in rectangles]
 
     def mask(self) -> Pixels:
         """Every sample of every changed cell."""
         height, width = self._samples.shape
-        return self._cells.repeat(_CELL, axis=1).repeat(_CELL, axis=0)[:height, :width]
+        return self.cells.repeat(_CELL, axis=1).repeat(_CELL, axis=0)[:height, :width]
 
     def touch(self, box: Box) -> bool:
-        return bool(self._samples[_slices(box.scaled(0.5**_LEVEL))].any())
+        return bool(self._samples[slices(box.scaled(0.5**_LEVEL))].any())
 
 
 class ChangeMap:

@@ -25,10 +25,10 @@ class Gate:
         self._missing_since_s: float | None = None
         self.is_open = False
 
-    def reset(self) -> None:
+    def reopen(self, time_s: float) -> None:
+        """Forget the queue, as if a gesture had been under way until now."""
         self._queue.clear()
-        self._missing_since_s = None
-        self.is_open = False
+        self.update(time_s, 1.0)
 
     @property
     def is_missing(self) -> bool:

@@ -73,6 +73,14 @@ class Box(NamedTuple):
         shared = self.shared_area(other)
         return shared / (self.area + other.area - shared)
 
+    def overlaps(self, other: "Box", share: float = 0.5) -> bool:
+        """By more than this share of the smaller."""
+        shared = self.shared_area(other)
+        return bool(shared) and shared > share * min(self.area, other.area)
+
+    def is_about_as_large(self, other: "Box") -> bool:
+        return 0.5 < self.size / other.size < 2
+
     def share_inside(self, other: "Box") -> float:
         """The fraction of this box that lies in `other`."""
         return self.shared_area(other) / self.area

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from beckon_backend.activation import odds_of, reweighing
 from beckon_backend.driver import Call, Task
 from beckon_backend.geometry import Box
 from beckon_backend.pack import CLASSIFIER, LOCATOR, Manifest
@@ -13,8 +14,8 @@ from beckon_backend.picture import Floats, Picture
 from beckon_backend.routing import Candidate, best_patches, box_in_window, distinct
 
 _SMALLEST_HAND_PX = 11
-_SENSITIVITY_RANGE = 100.0
-"""From sensitivity 0 to 1, the odds of a gesture against none grow this many times."""
+_DISTRUST = 3
+"""Below the trusted score, the odds of a gesture fall as this power of the locator's score."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +36,7 @@ class Sighting:
 
     def weighed(self, odds: float) -> "Sighting":
         """With the odds of a gesture against none multiplied by other evidence."""
-        scale = odds / (odds * self.activity + 1 - self.activity)
+        scale = reweighing(self.activity, odds)
         return replace(self, scores=self.scores * scale, activity=self.activity * scale)
 
 
@@ -43,12 +44,9 @@ class Looker:
     def __init__(self, manifest: Manifest, sensitivity: float) -> None:
         self._geometry = manifest.geometry
         self._settings = manifest.search
-        self._odds = _SENSITIVITY_RANGE ** (sensitivity - 0.5)
+        self._odds = odds_of(sensitivity)
         self._background = list(manifest.classes).index(manifest.background_class)
-        self._to_labels = np.array(
-            [[own == label for label in manifest.labels] for own in manifest.classes.values()],
-            np.float32,
-        )
+        self._to_labels = manifest.to_labels(manifest.classes.values())
 
     def zoom(self, picture: Picture, candidates: Sequence[Candidate]) -> Task[list[Candidate]]:
         """The posing hands in or beside the detector's candidates, with boxes fit to classify.
@@ -63,9 +61,9 @@ class Looker:
         (maps,) = yield Call(LOCATOR, np.stack([picture.window(s, size) for s in squares]))
         return distinct(
             [
-                Candidate(score, box.scaled(square.width / size).moved(square.x0, square.y0))
+                hand.placed(square, size)
                 for square, patches in zip(squares, maps, strict=True)
-                for score, box in best_patches(patches, threshold, limit=2)
+                for hand in best_patches(patches, threshold, limit=2)
             ]
         )
 
@@ -95,5 +93,5 @@ class Looker:
         is_hand = bool(classes[self._background] < 0.5)
         sighting = Sighting(box, scores, min(float(scores.sum()), 1.0), is_hand, place.score)
         return sighting.weighed(
-            self._odds * min(place.score / self._settings.trusted_score, 1.0) ** 3
+            self._odds * min(place.score / self._settings.trusted_score, 1.0) ** _DISTRUST
         )

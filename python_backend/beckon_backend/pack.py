@@ -1,21 +1,29 @@
 """A pack: a folder of weights, with a versioned manifest that says how to use them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field, JsonValue, ValidationError, model_validator
 
 from beckon_backend.contract import NO_GESTURE, Strict
 from beckon_backend.errors import InputError, describe
+from beckon_backend.picture import Floats
+from beckon_backend.routing import PATCH_PX
+from beckon_backend.trail import FEATURES
 
 DEFAULT_PACK = "default"
 MANIFEST_FILE = "manifest.json"
 DETECTOR, LOCATOR, CLASSIFIER = "detector", "locator", "classifier"
+FOLLOWER, HEAD = "follower", "motion_head"
 NETWORK_TENSORS = {
     DETECTOR: ("PICTURES", ("PATCHES",)),
     LOCATOR: ("WINDOWS", ("PATCHES",)),
     CLASSIFIER: ("WINDOWS", ("SCORES", "PLACEMENTS", "EMBEDDINGS")),
+    FOLLOWER: ("WINDOWS", ("PATCHES",)),
+    HEAD: ("TRAILS", ("SCORES", "AGES")),
 }
 """Each network's input and outputs, by name."""
 
@@ -25,11 +33,13 @@ _Positive = Annotated[float, Field(gt=0)]
 
 
 class Geometry(Strict):
-    """A window's side: in pixels, and in hand sizes for the locator and for the classifier."""
+    """A window's side: in pixels, and in hand sizes. The follower's has pixels of its own."""
 
     window_px: Annotated[int, Field(ge=16, le=512)]
     zoom_in_hands: _Positive
     look_in_hands: _Positive
+    follow_px: Annotated[int, Field(ge=16, le=512)]
+    follow_in_hands: _Positive
     embedding_size: Annotated[int, Field(gt=0)]
 
 
@@ -42,24 +52,31 @@ class SearchSettings(Strict):
             detector time, and adds half the interval to the mean delay.
         threshold: The least detector score that earns a zoom. Lower finds smaller hands, and
             spends more on clutter.
+        moving_threshold: The same, for a moving hand and a look by the follower.
+        follow_threshold: The least score from the follower that begins a track.
         zoom_threshold: The least score from the locator that earns a look.
         trusted_score: Below this score from the locator, the classifier must be surer.
         motionless_odds: The odds of a gesture are multiplied by this for a hand that came into
             view with the whole scene and has never moved, which is how scenery behaves.
         outshone_odds: The same, for a hand with a likelier one beside it. It is most often the
             face or the body of whoever is gesturing.
-        hands: How many hands may be on their way to an event at once.
+        unseen_odds: The same, for a pose where the follower finds no hand.
+        hands: How many poses may be on their way to an event at once, and how many new hands are
+            judged at a glance.
         steady_hands: How far a hand may stray, in its own size, and still be holding a pose.
     """
 
     look_hz: Annotated[float, Field(gt=0, le=120)] = 15.0
     looks_per_glance: Annotated[int, Field(ge=1)] = 2
     threshold: Annotated[float, Field(gt=0, lt=1)] = 0.13
+    moving_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.25
+    follow_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.48
     zoom_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.17
     trusted_score: Annotated[float, Field(gt=0, le=1)] = 0.47
     motionless_odds: Annotated[float, Field(gt=0, le=1)] = 0.1
     outshone_odds: Annotated[float, Field(gt=0, le=1)] = 0.05
-    hands: Annotated[int, Field(ge=1, le=16)] = 4
+    unseen_odds: Annotated[float, Field(gt=0, le=1)] = 0.4
+    hands: Annotated[int, Field(ge=1, le=16)] = 8
     steady_hands: _Positive = 0.4
 
 
@@ -109,6 +126,32 @@ class ActivationSettings(Strict):
     undecided_s: _Seconds | None = 1.5
 
 
+class MotionSettings(Strict):
+    """The motion head, and what is made of its scores.
+
+    Attributes:
+        classes: The label that each of its outputs counts for.
+        steps, step_hz: The history that it reads.
+        preludes: Poses that moving gestures begin with.
+        settles_s: How long a hand must first have been still for one of those to count as held.
+            Longer allows a longer pause before a swipe, and delays that pose by as much.
+    """
+
+    classes: list[str | None]
+    steps: Annotated[int, Field(ge=1, le=1024)]
+    step_hz: Annotated[float, Field(gt=0, le=120)]
+    preludes: list[str] = Field(default_factory=list)
+    settles_s: _Seconds = 0.4
+    gate: GateSettings = GateSettings(queue_s=0, opens_at=0.5, closes_below=0.2, patience_s=0.4)
+    activation: ActivationSettings = ActivationSettings(
+        midpoint_s=0.07, steepness_per_s=30, early=0.45, late=1, change_s=None, undecided_s=0.5
+    )
+
+    @property
+    def history_s(self) -> float:
+        return self.steps / self.step_hz
+
+
 class Manifest(Strict):
     """`classes` lists the classifier's outputs in order, each with the label that it counts for."""
 
@@ -119,6 +162,7 @@ class Manifest(Strict):
     classes: dict[str, str | None]
     background_class: str
     geometry: Geometry
+    motion: MotionSettings
     search: SearchSettings = SearchSettings()
     gate: GateSettings = GateSettings()
     activation: ActivationSettings = ActivationSettings()
@@ -126,13 +170,32 @@ class Manifest(Strict):
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
-        if sorted(self.labels) != sorted(set(filter(None, self.classes.values()))):
+        counted = {*self.classes.values(), *self.motion.classes}
+        if sorted(self.labels) != sorted(filter(None, counted)):
             raise ValueError("labels must list, once each, the labels that classes count for")
+        if not set(self.motion.preludes) <= set(self.labels):
+            raise ValueError("motion.preludes names a pose that is not one of labels")
         if NO_GESTURE in self.labels:
             raise ValueError(f"the label {NO_GESTURE!r} is reserved")
         if self.background_class not in self.classes:
             raise ValueError("background_class is not one of classes")
         return self
+
+    def to_labels(self, classes: Iterable[str | None]) -> Floats:
+        """The matrix that sums a network's classes into scores for the labels."""
+        return np.array([[own == label for label in self.labels] for own in classes], np.float32)
+
+    def tensor_shapes(self, network: str) -> list[list[int]]:
+        """Of its input and then its outputs, without the batch. -1 is any length."""
+        geometry, motion = self.geometry, self.motion
+        side, follow = geometry.window_px, geometry.follow_px
+        return {
+            DETECTOR: [[-1, -1, 4], [10, -1, -1]],
+            LOCATOR: [[side, side, 3], [5, side // PATCH_PX, side // PATCH_PX]],
+            CLASSIFIER: [[side, side, 3], [len(self.classes)], [4], [geometry.embedding_size]],
+            FOLLOWER: [[follow, follow, 4], [9, follow // PATCH_PX, follow // PATCH_PX]],
+            HEAD: [[motion.steps, FEATURES], [len(motion.classes)], [1]],
+        }[network]
 
 
 @dataclass(frozen=True)

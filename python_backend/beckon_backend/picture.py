@@ -63,31 +63,33 @@ class Picture:
         return self._plane(0, level)
 
     def reduced(
-        self, level: int, rows: slice = slice(None), columns: slice = slice(None)
+        self, level: int, past: "Picture", part: tuple[slice, slice] = np.s_[:, :]
     ) -> Pixels:
-        """Part of a level (1 or more) as `(height, width, 3)`."""
+        """Part of a level (1 or more) as `(height, width, 4)`: Y, U, V and the Y of `past`."""
         height, width = self.luma(level).shape
-        return cv2.merge([self._plane(i, level)[:height, :width][rows, columns] for i in range(3)])
+        planes = [*(self._plane(index, level) for index in range(3)), past.luma(level)]
+        return cv2.merge([plane[:height, :width][part] for plane in planes])
 
-    def window(self, square: Box, size: int) -> Pixels:
-        """A square of the frame resampled to `(size, size, 3)`, grey where it leaves the frame."""
+    def window(self, square: Box, size: int, past: "Picture | None" = None) -> Pixels:
+        """A square of the frame resampled to `(size, size, 3)`, grey where it leaves the frame.
+
+        With `past`, that picture's Y is a fourth channel.
+        """
+        planes = [self._resampled(index, square, size) for index in range(3)]
+        return cv2.merge([*planes, past._resampled(0, square, size)] if past else planes)
+
+    def _resampled(self, index: int, square: Box, size: int) -> Pixels:
         # Bilinear sampling aliases beyond a step of 2, so read from a level that is near enough.
-        level = max(int(square.width / size).bit_length() - 1, 0)
-        channels = []
-        for index, own_level in enumerate((level, max(level, 1), max(level, 1))):
-            x0, y0, x1, _ = square.scaled(0.5**own_level)
-            step = (x1 - x0) / size
-            to_plane = np.array([[step, 0, x0 + (step - 1) / 2], [0, step, y0 + (step - 1) / 2]])
-            channels.append(
-                cv2.warpAffine(
-                    self._plane(index, own_level),
-                    to_plane,
-                    (size, size),
-                    flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-                    borderValue=(GREY,),
-                )
-            )
-        return cv2.merge(channels)
+        level = max(int(square.width / size).bit_length() - 1, min(index, 1))
+        x0, y0, x1, _ = square.scaled(0.5**level)
+        step = (x1 - x0) / size
+        return cv2.warpAffine(
+            self._plane(index, level),
+            np.array([[step, 0, x0 + (step - 1) / 2], [0, step, y0 + (step - 1) / 2]]),
+            (size, size),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderValue=(GREY,),
+        )
 
     def _plane(self, index: int, level: int) -> Pixels:
         pyramid = self._pyramids[index]

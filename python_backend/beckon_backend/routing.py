@@ -17,11 +17,21 @@ DETECTOR_MULTIPLE_PX = 16
 """The detector's input must be a multiple of this in both directions."""
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
+_STRONG = 0.33
+_BETTER_BY, _SAME_SPOT_IOU = 0.08, 0.3
 
 
 class Candidate(NamedTuple):
+    """`traits` are whatever a network says of a hand beyond its box."""
+
     score: float
     box: Box
+    traits: tuple[float, ...] = ()
+
+    def placed(self, window: Box, window_px: int) -> "Candidate":
+        """From the pixels of a window to those of its frame."""
+        box = self.box.scaled(window.width / window_px).moved(window.x0, window.y0)
+        return Candidate(self.score, box, self.traits)
 
 
 def best_patches(
@@ -34,7 +44,8 @@ def best_patches(
 
     Args:
         patches: `(5, rows, columns)`: score, then the hand's offset from the patch's centre (x, y)
-            and the logarithm of its size (width, height), all in patches.
+            and the logarithm of its size (width, height), all in patches. Any further channels
+            are traits.
         origin: Where the detector's input began, in its own pixels.
         scale: Frame pixels for each pixel of the detector's input.
     """
@@ -45,14 +56,14 @@ def best_patches(
     found = []
     for index in np.argsort(-scores[rows, columns], kind="stable")[:limit]:
         row, column = int(rows[index]), int(columns[index])
-        score, dx, dy, log_width, log_height = patches[:, row, column].tolist()
+        score, dx, dy, log_width, log_height, *traits = patches[:, row, column].tolist()
         box = Box.around(
             origin[0] + (column + 0.5 + dx) * PATCH_PX,
             origin[1] + (row + 0.5 + dy) * PATCH_PX,
             math.exp(log_width) * PATCH_PX,
             math.exp(log_height) * PATCH_PX,
         )
-        found.append(Candidate(score, box.scaled(scale)))
+        found.append(Candidate(score, box.scaled(scale), tuple(traits)))
     return found
 
 
@@ -79,7 +90,7 @@ def box_in_window(window: Box, placement: Floats) -> Box:
 
 
 class Rejections:
-    """Spares the locator from turning away the same face or elbow at every glance.
+    """Spares a dearer network from turning away the same face or elbow at every glance.
 
     A candidate is passed over if it was rejected at one of the last two glances and scores
     no better now. A hand that takes up a pose scores better, and is not kept waiting.
@@ -88,15 +99,20 @@ class Rejections:
     def __init__(self) -> None:
         self._recent: deque[list[Candidate]] = deque(maxlen=2)
 
-    def unjudged(self, candidates: list[Candidate]) -> list[Candidate]:
+    def choose(self, found: list[Candidate], room: int) -> tuple[list[Candidate], list[Candidate]]:
+        """Those to judge now, and those that must wait, strongest first."""
         rejected = [old for glance in self._recent for old in glance]
-        return [
+        found = [
             new
-            for new in candidates
+            for new in sorted(found, reverse=True)
             if not any(
-                new.score < old.score + 0.08 and new.box.iou(old.box) > 0.3 for old in rejected
+                new.score < old.score + _BETTER_BY and new.box.iou(old.box) > _SAME_SPOT_IOU
+                for old in rejected
             )
         ]
+        # Something weak is always in view, so the weak take turns rather than fill the room.
+        room = min(room, sum(candidate.score >= _STRONG for candidate in found) + 1)
+        return found[:room], found[room:]
 
     def record(self, candidates: list[Candidate], hands: list[Candidate]) -> None:
         self._recent.append(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import onnxruntime
 
 from beckon_backend.errors import InputError
-from beckon_backend.pack import CLASSIFIER, NETWORK_TENSORS, Pack
+from beckon_backend.pack import NETWORK_TENSORS, Pack
 from beckon_backend.picture import Floats, Pixels
 
 
@@ -34,11 +34,11 @@ def _load(pack: Pack, network: str) -> onnxruntime.InferenceSession:
     input_name, output_names = NETWORK_TENSORS[network]
     if set(shapes) != {input_name, *output_names}:
         raise InputError(f"{path}: not a {network}: its tensors are {', '.join(shapes)}")
-    if network == CLASSIFIER:
-        manifest = pack.manifest
-        found = (shapes[input_name][1], shapes[output_names[0]][1])
-        if found != (manifest.geometry.window_px, len(manifest.classes)):
-            raise InputError(
-                f"{path}: has a {found[0]} px window and {found[1]} classes, unlike its manifest"
-            )
+    names = input_name, *output_names
+    for name, wanted in zip(names, pack.manifest.tensor_shapes(network), strict=True):
+        found = [side if isinstance(side, int) else -1 for side in shapes[name][1:]]
+        if len(found) != len(wanted) or any(
+            -1 != own != side for own, side in zip(found, wanted, strict=True)
+        ):
+            raise InputError(f"{path}: its {name} is {found}, unlike its manifest's {wanted}")
     return session

@@ -8,7 +8,7 @@ import numpy as np
 
 from beckon_backend.driver import Call, Task
 from beckon_backend.geometry import Box
-from beckon_backend.pack import DETECTOR
+from beckon_backend.pack import DETECTOR, SearchSettings
 from beckon_backend.picture import GREY, Picture
 from beckon_backend.routing import DETECTOR_MULTIPLE_PX, PATCH_PX, Candidate, best_patches, distinct
 
@@ -29,24 +29,35 @@ class _Tile(NamedTuple):
     height: int
 
 
-def search(picture: Picture, regions: list[Box], threshold: float) -> Task[list[Candidate]]:
-    """Possible hands in or near `regions`, strongest first, with no two on the same spot."""
+class Found(NamedTuple):
+    """Possible hands, strongest first, with no two on the same spot."""
+
+    posing: list[Candidate]
+    moving: list[Candidate]
+
+
+def search(
+    picture: Picture, past: Picture, regions: list[Box], settings: SearchSettings
+) -> Task[Found]:
+    """In or near `regions`. `past` is the picture of a moment before."""
+    found = Found([], [])
     tiles = [tile for level in _levels(picture) for tile in _tiles(picture, level, regions)]
     if not tiles:
-        return []
+        return found
     places, shape = _pack(tiles)
-    sheet = np.full((1, *shape, 3), GREY, np.uint8)
+    sheet = np.full((1, *shape, 4), GREY, np.uint8)
     for (level, x, y, width, height), (left, top) in places.items():
-        part = picture.reduced(level, slice(y, y + height), slice(x, x + width))
+        part = picture.reduced(level, past, np.s_[y : y + height, x : x + width])
         sheet[0, top : top + part.shape[0], left : left + part.shape[1]] = part
     (patches,) = yield Call(DETECTOR, sheet)
-    found: list[Candidate] = []
+    maps = patches.reshape(len(found), -1, *patches.shape[2:])
+    thresholds = settings.threshold, settings.moving_threshold
     for tile, (left, top) in places.items():
         rows = slice(top // PATCH_PX, (top + tile.height) // PATCH_PX)
         columns = slice(left // PATCH_PX, (left + tile.width) // PATCH_PX)
-        own = patches[0, :, rows, columns]
-        found += best_patches(own, threshold, _PEAKS_PER_TILE, (tile.x, tile.y), 2**tile.level)
-    return distinct(found)
+        for hands, own, least in zip(found, maps[..., rows, columns], thresholds, strict=True):
+            hands.extend(best_patches(own, least, _PEAKS_PER_TILE, (tile.x, tile.y), 2**tile.level))
+    return Found(*map(distinct, found))
 
 
 def _levels(picture: Picture) -> Iterator[int]:

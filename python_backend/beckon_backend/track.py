@@ -1,108 +1,89 @@
-"""One hand over time: where it is, its gate and its activation."""
+"""One hand over time: the pose that it may be holding, and the way that it moves."""
 
-from beckon_backend.activation import Activation, Firing
-from beckon_backend.change import Thumbnail
-from beckon_backend.gate import Gate
-from beckon_backend.looking import Sighting
-from beckon_backend.pack import Manifest
-from beckon_backend.picture import Picture
-from beckon_backend.routing import Candidate
+from dataclasses import dataclass
 
-_SETTLES_AFTER_S = 0.6
-"""For this long after it last moved, a hand that has not fired gets a fresh look every time."""
-_IDLE_LIFE_S = 0.3
-_MARGIN = 1.2
+from beckon_backend.activation import Activation
+from beckon_backend.geometry import Box
+from beckon_backend.hold import Hold
+from beckon_backend.movement import Movement
+from beckon_backend.pursuit import FIRM_BELIEF
+
+LOST_LIFE_S = 0.7
+"""How long a hand may be hidden and keep its track."""
+RISING_LIFE_S, LOWERED_LIFE_S = 0.6, 3.0
+"""A swipe is over soon after a hand leaves its side, so one that has been up is kept in view."""
+_LEAST_BELIEF = 0.36
+_STILL_LIFE_S = (1.0, 5.0)
+"""For what may be no hand, and for what firmly is one."""
 
 
+@dataclass(eq=False)
 class Track:
-    """`has_arrived` says that it was seen coming into its place, as scenery never is."""
+    """`hold` is there only while the hand looks like a pose."""
 
-    def __init__(
-        self,
-        number: int,
-        manifest: Manifest,
-        picture: Picture,
-        time_s: float,
-        sighting: Sighting,
-        has_arrived: bool,
-    ) -> None:
-        self.number = number
-        self.box = self._anchor = sighting.box
-        self.backing = sighting.backing
-        self.gate = Gate(manifest.gate)
-        self.activation = Activation(manifest.activation)
-        self._settings, self._faint = manifest.search, manifest.gate.closes_below
-        self._active_s = self._changed_s = time_s
-        self._as_last_seen: Thumbnail | None = None
-        self._motionless = None if has_arrived else Thumbnail(picture, self.box.square(_MARGIN))
-        self.see(picture, sighting)
+    number: int
+    born_s: float
+    movement: Movement
+    hold: Hold | None = None
+
+    @property
+    def is_posing(self) -> bool:
+        return self.hold is not None and not self.hold.is_lost
+
+    @property
+    def box(self) -> Box:
+        return self.hold.box if self.hold and self.is_posing else self.movement.pursuit.box
 
     @property
     def is_lost(self) -> bool:
-        return self.sighting.activity < self._faint
+        return not self.is_posing and self.movement.pursuit.is_lost
 
     @property
-    def evidence(self) -> float:
-        """How far the classifier and the locator together believe in it."""
-        return self.sighting.activity * self.backing
+    def activation(self) -> Activation:
+        """That of the gesture under way."""
+        moving = self.movement.activation
+        if self.hold is None or moving.has_fired:
+            return moving
+        is_outdone = self.movement.gate.is_open and not self.hold.activation.has_fired
+        return moving if is_outdone else self.hold.activation
 
-    def owns(self, hand: Candidate) -> bool:
-        """Whether that is the hand being followed, or a mere part of it."""
-        is_part = hand.box.share_inside(self.box) > 0.6 and hand.score < self.evidence
-        return not self.is_lost and (is_part or hand.box.iou(self.box) > 0.35)
+    @property
+    def has_fired(self) -> bool:
+        """Whether a gesture that has fired, of either kind, is still under way."""
+        is_held = self.hold is not None and self.hold.activation.has_fired
+        return is_held or self.movement.activation.has_fired
 
-    def wants_look(self, picture: Picture, time_s: float, is_glance: bool) -> bool:
-        """If its pixels have not changed, its last look still holds."""
-        if self.activation.has_fired and not self.is_lost and not is_glance:
-            return False
-        if self._as_last_seen is None or self._as_last_seen.differs(picture):
-            self._changed_s = time_s
-            return True
-        return not self.activation.has_fired and time_s - self._changed_s < _SETTLES_AFTER_S
+    @property
+    def leader(self) -> int | None:
+        """The label that it is showing now, if any."""
+        is_fading = self.activation is self.movement.activation and self.movement.gate.is_missing
+        return None if self.is_lost or is_fading else self.activation.leader
 
-    def aim(self, hand: Candidate) -> None:
-        """Take the locator's word. Left to follow its own boxes, an unsure classifier drifts."""
-        if not self.activation.has_fired and hand.score > 0.8 * self.backing:
-            self.box = hand.box
-        self.backing = max(self.backing, hand.score)
-
-    def see(self, picture: Picture, sighting: Sighting) -> None:
-        if self._motionless and self._motionless.differs(picture):
-            self._motionless = None
-        doubt = self._settings.motionless_odds
-        self.sighting: Sighting = sighting.weighed(doubt) if self._motionless else sighting
-        self.backing = max(self.backing, sighting.backing)
-        if sighting.is_hand:
-            self.box = sighting.box
-        self._as_last_seen = Thumbnail(picture, self.box.square(_MARGIN))
-
-    def update(self, time_s: float, step_s: float, is_outshone: bool) -> Firing | None:
-        """Feed the latest sighting to the gate, and through it to activation."""
-        if not self.is_lost:
-            self._active_s = time_s
-        sighting = self.sighting
-        if is_outshone and not self.activation.has_fired:
-            sighting = sighting.weighed(self._settings.outshone_odds)
-        if not self.gate.update(time_s, sighting.activity):
-            return self.activation.end()
-        if self.gate.is_missing:
-            return None
-        strayed = self.box.distance(self._anchor) > self._settings.steady_hands * self.box.size
-        if self.activation.leader is None or (strayed and not self.activation.has_fired):
-            self.activation.reset()
-            self._anchor = self.box
-        return self.activation.update(time_s, step_s, sighting.scores)
-
-    def is_over(self, time_s: float) -> bool:
-        """Whether to let it go. The detector finds it again as soon as its pixels change."""
-        if self.activation.has_fired:
-            return False
-        is_stale = time_s - self._changed_s > 2 * _SETTLES_AFTER_S
-        return is_stale or (not self.gate.is_open and time_s - self._active_s > _IDLE_LIFE_S)
+    @property
+    def worth(self) -> tuple[bool, bool, float]:
+        """Who keeps a place when there are too many: the gesturing, then the raised and moving."""
+        pursuit = self.movement.pursuit
+        is_gesturing = self.is_posing or self.movement.gate.is_open
+        return is_gesturing, not pursuit.is_lost, min(pursuit.raised_s, pursuit.stirred_s)
 
     def resume(self, time_s: float) -> None:
         """Carry a gesture that has fired across a gap, so that it does not fire again."""
-        self._active_s = self._changed_s = time_s
-        self._as_last_seen = None
-        self.gate.reset()
-        self.gate.update(time_s, 1.0)
+        self.born_s = min(self.born_s, time_s)
+        self.movement.resume(time_s)
+        if self.hold and self.hold.activation.has_fired:
+            self.hold.resume(time_s)
+        else:
+            self.hold = None
+
+    def is_over(self, time_s: float) -> bool:
+        """Whether to let it go. The detector finds it again as soon as it moves or poses."""
+        if self.hold or self.movement.gate.is_open:
+            return False
+        pursuit = self.movement.pursuit
+        return (
+            pursuit.belief < _LEAST_BELIEF
+            or time_s - pursuit.seen_s > LOST_LIFE_S
+            or time_s > max(pursuit.born_s + RISING_LIFE_S, pursuit.raised_s + LOWERED_LIFE_S)
+            or time_s - max(pursuit.stirred_s, self.born_s)
+            > _STILL_LIFE_S[pursuit.belief > FIRM_BELIEF]
+        )

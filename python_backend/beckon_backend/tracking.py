@@ -1,140 +1,169 @@
-"""Finds a camera's posing hands and follows them from look to look."""
+"""A camera's hands: which are new, which are the same as before, and which are gone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import count
 
 from beckon_backend.change import ChangeMap, Changes
 from beckon_backend.driver import Task
+from beckon_backend.following import LEAST_FIT, Following
 from beckon_backend.geometry import Box
-from beckon_backend.looking import Looker, Sighting
+from beckon_backend.hold import Hold
+from beckon_backend.looking import Sighting
+from beckon_backend.movement import Movement
 from beckon_backend.pack import Manifest
 from beckon_backend.picture import Picture
-from beckon_backend.routing import Candidate, Rejections
+from beckon_backend.posing import PoseFinder, owner
+from beckon_backend.pursuit import Pursuit
+from beckon_backend.routing import Candidate
+from beckon_backend.scenery import Scenery
 from beckon_backend.search import search
 from beckon_backend.track import Track
 
-_MOST_TRACKS = 16
-"""Hands that have fired cost little and leave their place to others, up to this many in all."""
-_STRONG, _SURE = 0.33, 0.95
-_BESIDE_IN_HANDS = 2.5
+MOST_TRACKS = 16
+_TOUCHING = 0.2
 _REACH_IN_HANDS = 3.0
-"""How far a lost hand may have gone and still be known again."""
+"""How far a lost pose may have gone and still be known again."""
 
 
 class Tracker:
-    def __init__(self, manifest: Manifest, sensitivity: float) -> None:
-        self._manifest = manifest
-        self._looker = Looker(manifest, sensitivity)
-        self._changes = ChangeMap()
-        self._rejections = Rejections()
+    """`allows` says where hands count. Unless it `follows`, it keeps only hands that pose."""
+
+    def __init__(
+        self, manifest: Manifest, sensitivity: float, allows: Callable[[Box], bool], follows: bool
+    ) -> None:
+        self._manifest, self._allows, self._follows = manifest, allows, follows
+        self._poses = PoseFinder(manifest, sensitivity)
+        self._changes, self._scenery = ChangeMap(), Scenery()
         self._numbers = count(1)
-        self._flip = False
-        self._postponed: list[Candidate] = []
         self.tracks: list[Track] = []
+        self.forget_picture()
+
+    @property
+    def holds(self) -> list[Hold]:
+        return [track.hold for track in self.tracks if track.hold]
 
     def forget_picture(self) -> None:
-        """Search the whole of the next frame."""
+        """Search the whole of the next frame, and compare it with none before."""
+        self._past: Picture | None = None
+        self._following = Following(self._manifest)
         self._changes.reset()
-        self._postponed, self._rejections = [], Rejections()
+        self._poses.forget_picture()
 
-    def update(
-        self, picture: Picture, time_s: float, is_glance: bool, allows: Callable[[Box], bool]
-    ) -> Task[None]:
-        """Bring every track's sighting up to date and, on a glance, begin new tracks."""
-        changes = self._changes.update(picture) if is_glance else None
-        candidates = (yield from self._glance(picture, changes, allows)) if is_glance else []
-        due = [track for track in self.tracks if track.wants_look(picture, time_s, is_glance)]
-        if not due and not candidates:
-            return
-        self._flip = not self._flip
-        places = [Candidate(track.backing, track.box) for track in due] + candidates
-        sightings = yield from self._looker.look(picture, places, self._flip)
-        for track, sighting in zip(due, sightings, strict=False):
-            track.see(picture, sighting)
-        for sighting in sorted(sightings[len(due) :], key=lambda sighting: -sighting.activity):
-            if self._is_promising(sighting) and allows(sighting.box):
-                has_arrived = changes and not changes.is_new_scene and changes.touch(sighting.box)
-                self._admit(picture, time_s, sighting, bool(has_arrived))
+    def update(self, picture: Picture, time_s: float, is_glance: bool) -> Task[None]:
+        """Bring every track up to date and, on a glance, begin new ones."""
+        past, self._past = self._past or picture, picture
+        changes, posing, moving = None, list[Candidate](), list[Candidate]()
+        if is_glance:
+            changes = self._changes.update(picture)
+            self._scenery.update(picture, time_s, changes)
+        if changes:
+            maps = yield from search(picture, past, changes.boxes(), self._manifest.search)
+            posing, moving = (
+                [new for new in found if changes.touch(new.box) and self._allows(new.box)]
+                for found in maps
+            )
+        spotted = []
+        if self._follows:
+            due, resting = self._due(picture, time_s, is_glance)
+            spotted = yield from self._following.follow(picture, past, time_s, due, resting, moving)
+            for track in self.tracks:
+                if track.hold:
+                    track.hold.keep_up(track.movement.pursuit)
+        if is_glance:
+            pursuits = (track.movement.pursuit for track in self.tracks)
+            flying = [pursuit.box for pursuit in pursuits if pursuit.is_flying]
+            posing = yield from self._poses.zoom(picture, posing, changes, self.holds, flying)
+        stale = [hold for hold in self.holds if hold.wants_look(picture, time_s, is_glance)]
+        for sighting in (yield from self._poses.look(picture, stale, posing)):
+            self._admit_posing(picture, time_s, sighting, changes)
+        for hand in spotted:
+            self._admit_moving(picture, time_s, hand)
 
-    def doubles(self) -> list[Track]:
-        """Tracks that have slid onto another's hand. The one that has fired, or is older, stays."""
-        seen = [track for track in self.tracks if not track.is_lost]
-        seen.sort(key=lambda track: not track.activation.has_fired)
-        return [
-            track
-            for index, track in enumerate(seen)
-            if any(senior.owns(Candidate(track.evidence, track.box)) for senior in seen[:index])
-        ]
+    def over(self, time_s: float) -> list[Track]:
+        """The tracks to let go: the idle, the lost, and the least worthy of any too many."""
+        gone = [track for track in self.tracks if track.is_over(time_s) or self._is_part(track)]
+        if len(self.tracks) - len(gone) > MOST_TRACKS:
+            staying = (track for track in self.tracks if track not in gone)
+            gone += sorted(staying, key=lambda track: track.worth, reverse=True)[MOST_TRACKS:]
+        return gone
 
-    def is_outshone(self, track: Track) -> bool:
-        """Whether a likelier hand is beside it, which explains the raised arm that drew the eye."""
-        return any(
-            other.evidence > track.evidence
-            and other.box.distance(track.box)
-            < _BESIDE_IN_HANDS * max(other.box.size, track.box.size)
+    def _due(
+        self, picture: Picture, time_s: float, is_glance: bool
+    ) -> tuple[list[Pursuit], list[Box]]:
+        """The pursuits to move on, and the hands of the others."""
+        due, resting = [], []
+        for track in self.tracks:
+            pursuit = track.movement.pursuit
+            if is_glance or not pursuit.can_wait:
+                is_disputed = track.is_posing and not (pursuit.belief or track.has_fired)
+                if is_disputed or pursuit.is_due(picture, time_s):
+                    if track.is_posing and pursuit.has_given_up(time_s):
+                        self._restart_pursuit(track, time_s)
+                    due.append(track.movement.pursuit)
+                    continue
+                pursuit.stay(time_s)
+            if not pursuit.is_lost:
+                resting.append(pursuit.box)
+        return due, resting
+
+    def _is_part(self, track: Track) -> bool:
+        """Whether it has slid onto a finger, or the heel, of a hand that another track has."""
+        return not (track.hold or track.is_lost or track.movement.gate.is_open) and any(
+            track.box.share_inside(other.box) > 0.7
+            and not (other.is_lost or track.box.is_about_as_large(other.box))
             for other in self.tracks
         )
 
-    def _glance(
-        self, picture: Picture, changes: Changes | None, allows: Callable[[Box], bool]
-    ) -> Task[list[Candidate]]:
-        settings = self._manifest.search
-        found, self._postponed = self._postponed, []
-        if changes:
-            fresh = yield from search(picture, changes.boxes(), settings.threshold)
-            # What has not changed was judged when it last did, unless it had to wait its turn.
-            found = [old for old in found if not changes.touch(old.box)]
-            found += [new for new in fresh if changes.touch(new.box) and allows(new.box)]
-        room = self._room() + any(track.is_lost for track in self.tracks)
-        found = [new for new in sorted(found, reverse=True) if not self._is_settled(new)]
-        found = self._rejections.unjudged(found)
-        # Something weak is always in view, so the weak take turns rather than fill the room.
-        strong = sum(candidate.score >= _STRONG for candidate in found)
-        room = min(room, strong + 1)
-        chosen, self._postponed = found[:room], found[room : room + _MOST_TRACKS]
-        hands = yield from self._looker.zoom(picture, chosen)
-        self._rejections.record(chosen, hands)
-        unowned = []
-        for hand in hands:
-            if owner := self._owner(hand):
-                owner.aim(hand)
-            else:
-                unowned.append(hand)
-        return unowned[: room + 1]
-
-    def _is_settled(self, hand: Candidate) -> bool:
-        """Whether a track has this hand, and no need of the locator's word on it."""
-        owner = self._owner(hand)
-        return owner is not None and (owner.activation.has_fired or owner.sighting.activity > _SURE)
-
-    def _is_promising(self, sighting: Sighting) -> bool:
-        is_trusted = sighting.is_hand and sighting.backing >= self._manifest.search.trusted_score
-        return is_trusted or sighting.activity >= self._manifest.gate.closes_below
-
-    def _room(self) -> int:
-        pending = sum(not track.activation.has_fired for track in self.tracks)
-        return max(min(self._manifest.search.hands - pending, _MOST_TRACKS - len(self.tracks)), 0)
-
-    def _owner(self, hand: Candidate) -> Track | None:
-        return next((track for track in self.tracks if track.owns(hand)), None)
-
-    def _admit(
-        self, picture: Picture, time_s: float, sighting: Sighting, has_arrived: bool
+    def _admit_posing(
+        self, picture: Picture, time_s: float, sighting: Sighting, changes: Changes | None
     ) -> None:
-        if self._owner(Candidate(sighting.activity * sighting.backing, sighting.box)):
-            return
         box = sighting.box
-        near = [
-            track
-            for track in self.tracks
-            if track.is_lost
-            and track.box.distance(box) < _REACH_IN_HANDS * box.size
-            and 0.5 < track.box.size / box.size < 2
-        ]
-        if near:
-            min(near, key=lambda track: track.box.distance(box)).see(picture, sighting)
-        elif self._room():
-            number = next(self._numbers)
-            self.tracks.append(
-                Track(number, self._manifest, picture, time_s, sighting, has_arrived)
-            )
+        if (
+            not self._allows(box)
+            or owner(Candidate(sighting.activity * sighting.backing, box), self.holds)
+            or self._scenery.holds(picture, box)
+        ):
+            return
+        free = [track for track in self.tracks if not track.is_posing]
+        alike = [track for track in free if track.box.is_about_as_large(box)]
+        track = _nearest((t for t in alike if t.box.overlaps(box)), box) or _nearest(
+            (t for t in free if t.hold and _may_be(t.hold.box, box)), box
+        )
+        if track and track.hold:
+            track.hold.see(picture, sighting)
+        elif self._poses.room(self.holds):
+            track = track or self._begin(time_s, Candidate(0, box))
+            has_arrived = bool(changes and not changes.is_new_scene and changes.touch(box))
+            track.hold = Hold(self._manifest, picture, time_s, sighting, has_arrived)
+        if track and not track.movement.pursuit.box.overlaps(box):
+            self._restart_pursuit(track, time_s)
+
+    def _restart_pursuit(self, track: Track, time_s: float) -> None:
+        """From where the classifier has the hand. A leap in its trail would read as a stroke."""
+        box = track.hold.box if track.hold else track.box
+        track.movement.pursuit = Pursuit(self._manifest.motion.history_s, time_s, Candidate(0, box))
+
+    def _admit_moving(self, picture: Picture, time_s: float, hand: Candidate) -> None:
+        seen = (track.box for track in self.tracks if not track.is_lost)
+        if not self._allows(hand.box) or any(hand.box.overlaps(box, _TOUCHING) for box in seen):
+            return
+        lost = (
+            t for t in self.tracks if t.is_lost and t.movement.pursuit.fit(time_s, hand) > LEAST_FIT
+        )
+        if track := _nearest(lost, hand.box):
+            track.movement.pursuit.see(picture, time_s, hand)
+        else:
+            self._begin(time_s, hand)
+
+    def _begin(self, time_s: float, hand: Candidate) -> Track:
+        pursuit = Pursuit(self._manifest.motion.history_s, time_s, hand)
+        self.tracks.append(Track(next(self._numbers), time_s, Movement(self._manifest, pursuit)))
+        return self.tracks[-1]
+
+
+def _may_be(lost: Box, found: Box) -> bool:
+    return lost.distance(found) < _REACH_IN_HANDS * found.size and lost.is_about_as_large(found)
+
+
+def _nearest(tracks: Iterable[Track], box: Box) -> Track | None:
+    return min(tracks, key=lambda track: track.box.distance(box), default=None)

@@ -70,7 +70,7 @@ class Observation:
         return times_s, round(float(times_s[-1] + np.median(np.diff(times_s))), 3)
 
     def hand_px_during(self, start_s: float, end_s: float) -> float | None:
-        """The median size of the hand that was followed for longest between those times."""
+        """The median size of the hand that seemed to gesture for longest between those times."""
         sizes_px, times_s = defaultdict[int, list[float]](list), self._hand_times_s
         for index in range(bisect_left(times_s, start_s), bisect_right(times_s, end_s)):
             sizes_px[self._hand_tracks[index]].append(self._hand_sizes_px[index])
@@ -100,8 +100,9 @@ class Observation:
         if state.ended:
             self._last_posed.pop(state.track, None)
             return
-        if state.pose:
-            self._last_posed[state.track] = state
+        if not state.pose:  # an idle hand may be a bystander's
+            return
+        self._last_posed[state.track] = state
         if not self._hand_times_s or state.time_s >= self._hand_times_s[-1]:
             self._hand_times_s.append(state.time_s)
             self._hand_sizes_px.append(state.box.size)

@@ -26,15 +26,19 @@ def train(
         str,
         typer.Option(help="The classifier's first weights: a hub name, a file, or `none`."),
     ] = _IMAGENET_WEIGHTS,
+    teacher: Annotated[
+        Path | None,
+        typer.Option(help="A Python that has MediaPipe and PyAV, to mark the hands in the videos."),
+    ] = None,
 ) -> None:
-    """Train a pack for the held poses. If interrupted, the same command resumes."""
+    """Train a pack, for poses and moving gestures. If interrupted, the same command resumes."""
     if missing := [
         name
         for name in ("torch", "onnx", "safetensors", "huggingface_hub")
         if not importlib.util.find_spec(name)
     ]:
         raise InputError(f'training needs {missing[0]}: in a clone, run pip install ".[train]"')
-    from beckon_build.recipe import train_pack
+    from beckon_build.recipe import Recipe, train_pack
 
     with progress_bars(transient=False) as progress:
 
@@ -47,7 +51,6 @@ def train(
                 if progress.disable and (step % _REPORT_EVERY_STEPS == 0 or step == total):
                     console.print(f"{name}: {note}")
 
-        train_pack(
-            data, out, steps, seed, threads, None if backbone == "none" else backbone, follow
-        )
+        recipe = Recipe(steps, seed, threads, None if backbone == "none" else backbone, teacher)
+        train_pack(data, out, recipe, follow)
     console.print(f"Wrote the pack {out}")

@@ -14,9 +14,13 @@ SCRIPT = (
     Step("palm", 1.5),
     Step("peace", 1.5),
     Step(REST, 1.0),
-    Step("point_up", 1.5),
+    Step("swipe_left", 1.1),
+    Step(REST, 1.2),
+    Step("wave", 2.3),
+    Step(REST, 1.0),
+    Step("circle", 2.1),
+    Step(REST, 1.0),
     Step("rock", 1.5),
-    Step("fist", 1.5),
     Step(REST, 0.9),
 )
 _HAND_PX = {"near": 120, "far": 44}

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from beckon.demo.hand import SHAPES, SKIN, SPRITE_PX_PER_HAND, SPRITE_WRIST_PX, blend, sprite
+from beckon.demo.hand import SHAPES, SKIN, SPRITE_PX_PER_HAND, SPRITE_WRIST_PX, Shape, blend, sprite
+from beckon.demo.moves import MOVES, eased
 from beckon_backend.picture import Floats, Pixels
 
 REST = "rest"
@@ -22,7 +23,7 @@ _Colour = tuple[int, ...]
 
 
 class Step(NamedTuple):
-    """A name in `SHAPES`, held up, or `REST`. Moving into it takes the first 0.3 s."""
+    """A name in `SHAPES`, held up; one in `MOVES`; or `REST`. The first 0.3 s lead into it."""
 
     pose: str
     duration_s: float
@@ -43,27 +44,33 @@ class Figure:
 
     def frame(self, time_s: float) -> Pixels:
         """The BGR picture at a moment."""
-        before, now, share = self._moment(time_s)
-        lift = (before != REST) * (1 - share) + (now != REST) * share
-        first, second = (SHAPES["relaxed" if pose == REST else pose] for pose in (before, now))
+        before, now, since_s = self._moment(time_s)
+        share = eased(since_s / _MOVE_S)
+        lift = (before.pose != REST) * (1 - share) + (now.pose != REST) * share
+        offset = _offset(before.pose, before.duration_s) * (1 - share)
+        offset += _offset(now.pose, since_s) * share
         sway = 2.0 * math.sin(2.1 * time_s) * lift
         upper_degrees, fore_degrees = 8 + 24 * lift, 3 + 171 * lift + sway
         elbow = _SHOULDER + _UPPER_ARM * _direction(upper_degrees)
         # The forearm swings up through the viewer's direction, so midway it looks short.
         wrist = elbow + _FOREARM * (1 - 2 * lift * (1 - lift)) * _direction(fore_degrees)
+        elbow, wrist = elbow + offset * (0.45, 0.7), wrist + offset
+        fore_degrees += 18 * offset[0]
         image = self._backdrop.copy()
         self._limb(image, _SHOULDER, elbow, 0.27, 0.22, _SLEEVE)
-        self._draw_hand(image, sprite(blend(first, second, share)), wrist, fore_degrees)
+        hand = sprite(blend(_shape_of(before.pose), _shape_of(now.pose), share))
+        self._draw_hand(image, hand, wrist, fore_degrees)
         self._limb(image, elbow, wrist - 0.3 * _direction(fore_degrees), 0.22, 0.16, _SHIRT)
         return image
 
-    def _moment(self, time_s: float) -> tuple[str, str, float]:
-        before = self._script[0].pose
-        for pose, duration_s in self._script:
-            if time_s < duration_s:
-                return before, pose, (1 - math.cos(math.pi * min(time_s / _MOVE_S, 1))) / 2
-            before, time_s = pose, time_s - duration_s
-        return before, before, 1.0
+    def _moment(self, time_s: float) -> tuple[Step, Step, float]:
+        """The step before, the step now, and how long ago it began."""
+        before = self._script[0]._replace(duration_s=0)
+        for step in self._script:
+            if time_s < step.duration_s:
+                return before, step, time_s
+            before, time_s = step, time_s - step.duration_s
+        return before, before, before.duration_s
 
     def _draw_room(self, image: Pixels) -> None:
         image[:] = np.linspace((214, 212, 204), (186, 186, 180), len(image))[:, None]
@@ -139,6 +146,14 @@ class Figure:
     def _shape(self, image: Pixels, points: ArrayLike, colour: _Colour) -> None:
         pixels = (np.asarray(points) * self._hand_px + self._neck) * 2**_SUBPIXEL_BITS
         cv2.fillPoly(image, [pixels.astype(np.int32)], colour, cv2.LINE_AA, _SUBPIXEL_BITS)
+
+
+def _shape_of(pose: str) -> Shape:
+    return SHAPES["relaxed" if pose == REST else "palm" if pose in MOVES else pose]
+
+
+def _offset(pose: str, since_s: float) -> Floats:
+    return np.array(MOVES[pose](since_s) if pose in MOVES else (0, 0), float)
 
 
 def _direction(degrees: float) -> Floats:

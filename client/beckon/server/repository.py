@@ -11,8 +11,7 @@ from tritonclient.grpc import model_config_pb2 as schema
 from beckon_backend import contract
 from beckon_backend.driver import MAX_BATCH
 from beckon_backend.errors import InputError
-from beckon_backend.pack import CLASSIFIER, DEFAULT_PACK, DETECTOR, LOCATOR, NETWORK_TENSORS, Pack
-from beckon_backend.routing import PATCH_PX
+from beckon_backend.pack import DEFAULT_PACK, HEAD, NETWORK_TENSORS, Pack
 
 STREAM_MODEL, STILL_MODEL = "stream", "still"
 DEFAULT_MAX_CAMERAS = 64
@@ -108,19 +107,11 @@ class Deployment:
         return config
 
     def _network(self, name: str) -> Any:
-        manifest = self.pack.manifest
-        side = manifest.geometry.window_px
-        input_dims, output_dims = {
-            DETECTOR: ([-1, -1, 3], [[5, -1, -1]]),
-            LOCATOR: ([side, side, 3], [[5, side // PATCH_PX, side // PATCH_PX]]),
-            CLASSIFIER: (
-                [side, side, 3],
-                [[len(manifest.classes)], [4], [manifest.geometry.embedding_size]],
-            ),
-        }[name]
+        input_dims, *output_dims = self.pack.manifest.tensor_shapes(name)
         input_name, output_names = NETWORK_TENSORS[name]
         config = self._python_model(name)
-        config.input.add(name=input_name, data_type="TYPE_UINT8", dims=input_dims)
+        input_type = "TYPE_FP32" if name == HEAD else "TYPE_UINT8"
+        config.input.add(name=input_name, data_type=input_type, dims=input_dims)
         for output_name, dims in zip(output_names, output_dims, strict=True):
             config.output.add(name=output_name, data_type="TYPE_FP32", dims=dims)
         config.dynamic_batching.SetInParent()

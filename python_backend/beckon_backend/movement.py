@@ -1,0 +1,98 @@
+"""Moving gestures: the motion head reads each trail, and feeds its gate and its activation."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from beckon_backend.activation import Activation, Firing, odds_of, reweighing
+from beckon_backend.driver import Call, Task
+from beckon_backend.gate import Gate
+from beckon_backend.pack import HEAD, Manifest
+from beckon_backend.picture import Floats
+from beckon_backend.pursuit import Pursuit
+
+_BESIDE_IN_HANDS = 3.0
+_LESSER, _ALIKE = 0.75, 0.9
+"""Shares of another track's belief."""
+_ECHOES_FOR_S = 1.0
+_READ_ABOVE = 0.45
+_READ_LOWERED_S = 0.6
+"""A wide circle ends with the arm hanging."""
+
+
+class Movement:
+    """One hand's pursuit, gate and activation."""
+
+    def __init__(self, manifest: Manifest, pursuit: Pursuit) -> None:
+        self.pursuit = pursuit
+        self.gate = Gate(manifest.motion.gate)
+        self.activation = Activation(manifest.motion.activation)
+        self._fired, self._fired_s, self._fired_belief = -1, -math.inf, 0.0
+
+    def resume(self, time_s: float) -> None:
+        self.pursuit.resume(time_s)
+        if self.activation.has_fired:
+            self.gate.reopen(time_s)
+
+    def wants_reading(self, time_s: float) -> bool:
+        pursuit = self.pursuit
+        is_hand = pursuit.belief > _READ_ABOVE and pursuit.raised_s > time_s - _READ_LOWERED_S
+        is_news = pursuit.trail.last.time_s == time_s and pursuit.is_stirring(time_s)
+        return self.gate.is_open or (is_hand and is_news)
+
+    def outshines(self, other: "Movement") -> bool:
+        """Whether the other is most likely this hand's elbow, or its shadow."""
+        return self._is_beside(other) and other.pursuit.belief < _LESSER * self.pursuit.belief
+
+    def is_echoed_by(self, other: "Movement", firing: Firing, time_s: float) -> bool:
+        """A person's two hands, or a hand and its elbow, that gesture together mean it once."""
+        is_recent = self.activation.has_fired or time_s - self._fired_s < _ECHOES_FOR_S
+        is_same = firing.label == self._fired or other.pursuit.belief < self._fired_belief * _ALIKE
+        return is_recent and is_same and self._is_beside(other)
+
+    def _is_beside(self, other: "Movement") -> bool:
+        own, its = self.pursuit.box, other.pursuit.box
+        is_near = own.distance(its) < _BESIDE_IN_HANDS * max(own.size, its.size)
+        # Hands of very different sizes are at different distances, and so are different people's.
+        return other is not self and is_near and own.is_about_as_large(its)
+
+    def update(self, time_s: float, step_s: float, scores: Floats, age_s: float) -> Firing | None:
+        """`age_s` is how long ago the head thinks that the gesture began."""
+        if not self.gate.update(time_s, float(scores.sum())):
+            firing = self.activation.end()
+        elif self.gate.is_missing:
+            return None
+        else:
+            firing = self.activation.update(time_s, step_s, scores)
+        if firing is None:
+            return None
+        self._fired, self._fired_s, self._fired_belief = firing.label, time_s, self.pursuit.belief
+        return firing._replace(
+            start_s=min(max(time_s - age_s, self.pursuit.born_s), firing.start_s)
+        )
+
+
+class MotionReader:
+    def __init__(self, manifest: Manifest, sensitivity: float) -> None:
+        motion = manifest.motion
+        self._ages_s = np.arange(motion.steps, -1, -1) / motion.step_hz
+        self._odds, self._outshone_odds = odds_of(sensitivity), manifest.search.outshone_odds
+        self._to_labels = manifest.to_labels(motion.classes)
+
+    def read(
+        self, movements: Sequence[Movement], frame: tuple[int, int], time_s: float, step_s: float
+    ) -> Task[list[Firing | None]]:
+        """What each of `movements` fires, if anything. Only those that stir are read."""
+        firings: dict[Movement, Firing] = {}
+        if due := [movement for movement in movements if movement.wants_reading(time_s)]:
+            trails = [movement.pursuit.trail.describe(self._ages_s, frame) for movement in due]
+            classes, ages = yield Call(HEAD, np.stack(trails))
+            for movement, scores, age in zip(due, classes @ self._to_labels, ages, strict=True):
+                is_outshone = any(other.outshines(movement) for other in due)
+                odds = self._odds * (self._outshone_odds if is_outshone else 1)
+                weighed = scores * reweighing(float(scores.sum()), odds)
+                firing = movement.update(time_s, step_s, weighed, float(age[0]))
+                if firing and not any(m.is_echoed_by(movement, firing, time_s) for m in movements):
+                    firings[movement] = firing
+        return [firings.get(movement) for movement in movements]
