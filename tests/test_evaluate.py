@@ -381,10 +381,12 @@ def test_a_span_ends_when_the_pose_is_let_go_however_updates_are_cut(cut_s):
     assert [(one.start_s, one.end_s) for one in seen.spans] == [(0.5, 3.7), (3.7, 5), (7, 7.1)]
 
 
-def test_a_missed_label_takes_the_size_of_the_hand_followed_longest():
+def test_a_missed_label_takes_the_size_of_the_hand_that_seemed_to_gesture_longest():
     video = replayed("a", [Label(1, 2, "palm"), Label(5, 6, "palm")], [])
-    hands = [state(1 + n / 10, None, 0, size=size) for n, size in enumerate([17, 18, 40])]
-    video.observations[0].add(Update("a", tracks=[*hands, state(1.5, None, 0, 2, size=90)]))
+    hands = [state(1 + n / 10, "ok", 0.2, size=size) for n, size in enumerate([17, 18, 40])]
+    idle = [state(1.6 + n / 20, None, 0, 3, size=70) for n in range(5)]
+    tracks = [*hands, state(1.5, "ok", 0.2, 2, size=90), *idle]
+    video.observations[0].add(Update("a", tracks=tracks))
     labels = results_of(video).videos[0].labels
     assert [(one.hand_px, one.hand_px_from) for one in labels] == [(18, "tracks"), (None, None)]
 

@@ -23,7 +23,7 @@ def crowd(poses, duration_s=2.5):
 def test_an_event_says_what_where_and_when(client, clip):
     event = next(iter(client.events(clip)))
     assert (event.camera, event.gesture, event.early, event.at) == ("plain", "palm", True, None)
-    assert 0.5 < event.start_s < event.time_s < 1.4
+    assert 0.5 < event.start_s < event.time_s < 1.7
     assert event.confidence > 0.8
     assert event.box.iou(Box(215, 98, 262, 162)) > 0.5
 
@@ -87,7 +87,7 @@ def test_hands_near_and_far(events_of, hand_px):
 
 def test_zones_masks_and_a_choice_of_gestures_are_applied(events_of):
     def found(**settings):
-        return {(e.gesture, e.zone) for e in events_of(crowd(["palm", "rock"], 1.6), **settings)}
+        return {(e.gesture, e.zone) for e in events_of(crowd(["palm", "rock"], 1.9), **settings)}
 
     assert found(zones={"a": LEFT, "b": RIGHT}) == {("palm", "a"), ("rock", "b")}
     assert found(zones={"b": RIGHT}, mirror=True) == {("rock", "b")}

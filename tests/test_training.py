@@ -69,7 +69,7 @@ def arm_track(aspect=16 / 9):
 @pytest.mark.parametrize("aspect", [16 / 9, 9 / 16])
 def test_an_arm_track_as_people_save_it_labels_the_arm_that_moved(tmp_path, aspect):
     (tracks := tmp_path / "motion/arms/train").mkdir(parents=True)
-    text = arm_track(aspect).replace("idle", "Idle ")
+    text = arm_track(aspect).replace("idle", "Idle ").replace(",", "; ").replace("t_s;", "T (s);")
     (tracks / "1.CSV").write_text(text + "\n", "utf-8-sig", newline="\r\n")
     moving, resting = read_arms(tmp_path)
     assert np.ptp(moving.wrist, axis=0) == pytest.approx((3, 0))
@@ -87,12 +87,12 @@ def test_an_arm_track_as_people_save_it_labels_the_arm_that_moved(tmp_path, aspe
 
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
-    [("t_s", "time", "no column named 't_s'"), ("idle", "nod", "'nod'"), ("0.5,", "?,", "number")],
+    [("t_s,", "time,", "no t_s column"), ("idle", "nod", "'nod'"), ("0.5,", "?,", "number")],
 )
 def test_a_bad_arm_track_is_named(tmp_path, old, new, cause):
     (tracks := tmp_path / "motion/arms/train").mkdir(parents=True)
     (tracks / "1.csv").write_text(arm_track().replace(old, new))
-    with pytest.raises(InputError, match=rf"1\.csv: .*{cause}"):
+    with pytest.raises(InputError, match=rf"1\.csv.*{cause}"):
         read_arms(tmp_path)
 
 

@@ -1,6 +1,5 @@
 """Real arm tracks, as performances. docs/training.md gives their format."""
 
-import csv
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.resources.abc import Traversable
@@ -15,8 +14,11 @@ from beckon_backend.picture import Floats
 from beckon_build.dataset import children, folder_or_zip
 from beckon_build.labels import CIRCLE, SWIPE_DOWN, SWIPE_LEFT, SWIPE_RIGHT, SWIPE_UP, WAVE
 from beckon_build.performance import RATE_HZ, Performance, Span, finger_degrees, gesturing_openness
+from beckon_build.sheet import plain_name, read_sheet
 
 _SIDES, _JOINTS = ("left", "right"), ("shoulder", "elbow", "wrist")
+_PLACES = [f"{side}_{joint}_{axis}" for side in _SIDES for joint in _JOINTS for axis in "xy"]
+_COLUMNS = ["label", "t_s", *_PLACES]
 _STROKES = {
     "swipe_to_image_right": (SWIPE_LEFT, (1, 0)),
     "swipe_to_image_left": (SWIPE_RIGHT, (-1, 0)),
@@ -103,19 +105,15 @@ def read_arms(data: Path) -> list[ArmTrack]:
 
 
 def _read(file: Traversable) -> Iterator[ArmTrack]:
-    try:
-        rows = list(csv.DictReader(file.read_text("utf-8-sig").splitlines()))
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"{file!s}: not CSV in UTF-8") from error
-    try:
-        times_s = np.array([float(row["t_s"]) for row in rows])
-        labels = [row["label"].strip().lower() for row in rows]
-        names = [f"{side}_{joint}_{axis}" for side in _SIDES for joint in _JOINTS for axis in "xy"]
-        joints = np.array([[float(row[name]) for name in names] for row in rows])
-    except KeyError as error:
-        raise InputError(f"{file!s}: has no column named {error}") from error
-    except (ValueError, TypeError, AttributeError) as error:
-        raise InputError(f"{file!s}: a row is short, or holds something not a number") from error
+    sheet = read_sheet(file, {name: (name,) for name in _COLUMNS}, _COLUMNS)
+    rows, labels = [], [plain_name(row.cells["label"]) for row in sheet.rows]
+    for row in sheet.rows:
+        try:
+            rows.append([float(row.cells[name]) for name in _COLUMNS[1:]])
+        except ValueError as error:
+            raise InputError(f"{file!s}, line {row.line}: a cell is not a number") from error
+    numbers = np.reshape(rows, (-1, len(_COLUMNS) - 1))
+    times_s, joints = numbers[:, 0], numbers[:, 1:]
     if unknown := set(labels) - {*_STROKES, CIRCLE, _IDLE, _OTHER}:
         raise InputError(f"{file!s}: no label is named {min(unknown)!r}")
     if not rows or not (times_s[-1] - times_s[0] >= _SHORTEST_S and (np.diff(times_s) >= 0).all()):

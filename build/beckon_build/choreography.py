@@ -34,7 +34,7 @@ _LONGEST_ACT_S = 25
 def improvise(rng: Random, duration_s: float) -> Performance:
     mime = _Mime(rng, duration_s + _LONGEST_ACT_S)
     acts = {
-        mime.swipe: 12,
+        mime.swipe: 17,
         mime.sweep: 8,
         mime.flick: 11,
         mime.swipe_upright: 8,
@@ -104,6 +104,8 @@ class _Mime:
         rng = self._rng
         way, length = rng.choice((-1, -1, 1)), rng.uniform(1.3, rng.choice((2.6, 4.5)))
         start = (rng.uniform(0, 0.9) - way * length / 2, rng.uniform(-0.7, 1.4))
+        if rng.random() < 0.5:
+            self.rest()
         self._get_ready(start, gesturing_openness(rng))
         self.wait(*rng.choice(((-0.12, 0.1), (0.1, 0.9))))
         if rng.random() < 0.2:  # a wind-up
@@ -162,7 +164,7 @@ class _Mime:
         degrees = rng.choices((90, 0, rng.uniform(0, 180)), (60, 25, 15))[0] + rng.gauss(0, 10)
         length = rng.uniform(0.9, 3.2) if is_slow else log_uniform(rng, 0.4, 2.0)
         stroke_s = (
-            rng.uniform(0.3, 2.2) + 0.15 * length
+            rng.uniform(0.1, 1.8) + 0.33 * length
             if is_slow
             else rng.uniform(0.14, 0.35) + 0.1 * length
         )
@@ -363,7 +365,7 @@ class _Mime:
     def _get_ready(self, place: Floats | tuple[float, float], openness: float) -> None:
         """From rest at any speed, but from one raised place to another only slowly."""
         length = math.dist(place, self._wrist)
-        stroke_s = self._rng.uniform(0.15, 0.7) + 0.06 * length
+        stroke_s = log_uniform(self._rng, 0.1, 0.7) + 0.06 * length
         if self._wrist[1] < 2:
             stroke_s = max(stroke_s, _PEAK_SPEED * length / _SLOW)
         self._go(place, stroke_s, openness)
@@ -372,9 +374,12 @@ class _Mime:
         self, place: Floats | tuple[float, float], stroke_s: float, openness: float | None = None
     ) -> None:
         step = place - self._wrist
+        if abs(step[0]) > max(1.1 * abs(step[1]), 0.9):  # or it would be a swipe
+            stroke_s = max(stroke_s, _PEAK_SPEED * abs(step[0]) / _SLOW)
         # A hand may well go up or down in a wide arc, as the forearm swings round the elbow.
-        is_swung = abs(step[1]) > 1.5 and self._rng.random() < 0.35
-        self._stroke(step, stroke_s, -self._channels[-1, 2], openness, 0.3 if is_swung else 0.1)
+        is_swung = abs(step[1]) > 1.5 and self._rng.random() < 0.4
+        outwards = math.copysign(self._rng.uniform(0.12, 0.4), -step[1]) * is_swung
+        self._stroke(step, stroke_s, -self._channels[-1, 2], openness, 0.1, outwards)
 
     def _maybe_return(
         self, step: Floats, stroke_s: float, turn: float, openness: float | None = None
@@ -383,7 +388,7 @@ class _Mime:
         self.wait(*rng.choice(((-0.05, 0.25), (0.2, 1.4))))
         if rng.random() < 0.55:
             back = -step * rng.uniform(0.6, 1.1) + (0, rng.gauss(0.1, 0.25))
-            self._stroke(back, stroke_s * rng.uniform(1, 1.8) + 0.15, -turn, openness)
+            self._stroke(back, stroke_s * rng.uniform(1.1, 1.9) + 0.15, -turn, openness)
 
     def _mark(self, label: str, stroke_s: float, length: float) -> None:
         share = np.linspace(0.12, 0.88, 20)
@@ -397,12 +402,15 @@ class _Mime:
         turn: float = 0.0,
         openness: float | None = None,
         bow: float = 0.07,
+        arc: float = 0.0,
     ) -> None:
         share = np.linspace(0, 1, max(round(stroke_s * RATE_HZ), 2))
         done = _eased(share ** self._rng.uniform(0.8, 1.2))
         opening = 0 if openness is None else openness - self._channels[-1, 3]
         path = np.outer(done, [*step, turn, opening])
-        path[:, :2] += np.outer(np.sin(np.pi * done), [-step[1], step[0]]) * self._rng.gauss(0, bow)
+        path[:, :2] += np.outer(np.sin(np.pi * done), [-step[1], step[0]]) * self._rng.gauss(
+            arc, bow
+        )
         self._add(path)
 
     def _add(self, path: Floats) -> None:

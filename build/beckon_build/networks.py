@@ -33,6 +33,10 @@ class _Residual(nn.Module):
         return functional.relu(features + self.norm(self.convolution(features)))
 
 
+def _planes(pictures: Tensor) -> Tensor:
+    return pictures.permute(0, 3, 1, 2).float()
+
+
 class _Normalise(nn.Module):
     """YUV windows to RGB, each normalised by itself, which takes out exposure and colour casts."""
 
@@ -41,16 +45,14 @@ class _Normalise(nn.Module):
         to_rgb = torch.tensor([[1, 0, 1.37], [1, -0.336, -0.698], [1, 1.732, 0]])
         self.to_rgb = nn.Buffer(0.8 * to_rgb.view(3, 3, 1, 1), persistent=False)
 
-    def forward(self, windows: Tensor) -> Tensor:
-        pixels = windows.permute(0, 3, 1, 2).float()
+    def forward(self, pixels: Tensor) -> Tensor:
         pixels = pixels - pixels.mean((2, 3), keepdim=True)
         contrast = pixels[:, :1].abs().mean((2, 3), keepdim=True) + 4
         return functional.conv2d(pixels / contrast, self.to_rgb)
 
 
-def _motion(pictures: Tensor) -> Tensor:
+def _motion(planes: Tensor) -> Tensor:
     """The change of luma, squashed so that a faint one counts nearly as a stark one does."""
-    planes = pictures.permute(0, 3, 1, 2).float()
     change = planes[:, :1] - planes[:, 3:]
     return 3 * change / (change.abs() + 20)
 
@@ -94,14 +96,14 @@ class Detector(PatchNetwork):
         self.merge = _layer(32, 32)
         self.spread = nn.Buffer(torch.tensor([64.0, 16, 16]).view(1, 3, 1, 1), persistent=False)
 
-    def colours(self, pictures: Tensor) -> Tensor:
-        return (pictures.permute(0, 3, 1, 2).float()[:, :3] - 128) / self.spread
+    def colours(self, planes: Tensor) -> Tensor:
+        return (planes[:, :3] - 128) / self.spread
 
-    def trunk(self, pictures: Tensor) -> Tensor:
-        return _with_context(self.fine(self.colours(pictures)), self.coarse)
+    def trunk(self, colours: Tensor) -> Tensor:
+        return _with_context(self.fine(colours), self.coarse)
 
     def features(self, pictures: Tensor) -> Tensor:
-        features: Tensor = self.merge(self.trunk(pictures))
+        features: Tensor = self.merge(self.trunk(self.colours(_planes(pictures))))
         return features
 
 
@@ -121,18 +123,22 @@ class Spotter(PatchNetwork):
         self.detector.eval()
         return self
 
-    def features(self, pictures: Tensor, trunk: Tensor | None = None) -> Tensor:
-        trunk = self.detector.trunk(pictures) if trunk is None else trunk
-        own = self.fine(torch.cat([self.detector.colours(pictures), _motion(pictures)], dim=1))
-        joined = self.join(torch.cat([own, trunk], dim=1))
-        features: Tensor = self.merge(_with_context(joined, self.coarse))
-        return features
+    def features(self, pictures: Tensor) -> Tensor:
+        return self._both(pictures)[1]
 
     def forward(self, pictures: Tensor) -> Tensor:
         """The map of posing hands, then that of moving hands: `(batch, 10, rows, columns)`."""
-        trunk = self.detector.trunk(pictures)
+        trunk, own = self._both(pictures)
         posing = self.detector.read_out(self.detector.merge(trunk))
-        return torch.cat([posing, self.read_out(self.features(pictures, trunk))], dim=1)
+        return torch.cat([posing, self.read_out(own)], dim=1)
+
+    def _both(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        planes = _planes(pictures)
+        colours = self.detector.colours(planes)
+        trunk = self.detector.trunk(colours)
+        own = self.fine(torch.cat([colours, _motion(planes)], dim=1))
+        joined = self.join(torch.cat([own, trunk], dim=1))
+        return trunk, self.merge(_with_context(joined, self.coarse))
 
 
 class Locator(PatchNetwork):
@@ -147,7 +153,7 @@ class Locator(PatchNetwork):
         self.merge = _layer(64, 48)
 
     def features(self, pictures: Tensor) -> Tensor:
-        fine = self.fine(self.normalise(pictures))
+        fine = self.fine(self.normalise(_planes(pictures)))
         features: Tensor = self.merge(_with_context(fine, self.coarse))
         return features
 
@@ -167,7 +173,8 @@ class Follower(PatchNetwork):
         self.motion_stem = nn.Conv2d(1, 32, 3, 2, 1, bias=False)
 
     def features(self, pictures: Tensor) -> Tensor:
-        stem = self.stem(self.normalise(pictures[..., :3])) + self.motion_stem(_motion(pictures))
+        planes = _planes(pictures)
+        stem = self.stem(self.normalise(planes[:, :3])) + self.motion_stem(_motion(planes))
         features: Tensor = self.merge(_with_context(self.fine(stem), self.coarse))
         return features
 
@@ -193,7 +200,7 @@ class Classifier(nn.Module):
         self.normalise = _Normalise()
 
     def logits(self, windows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        features = self.neck(self.backbone(self.normalise(windows)))
+        features = self.neck(self.backbone(self.normalise(_planes(windows))))
         embedding = self.embed(features)
         placement = 0.1 * self.place(features) + self.usual
         return self.head(functional.relu(embedding)), placement, embedding

@@ -18,6 +18,7 @@ from beckon_build.rehearsal import Rehearsal
 _IMPROVISED_S = 30
 _FILMED_SHARE = 0.025
 _STIRRED = 0.5
+"""Less than makes a server ask the head, so that it is never asked what it was not taught."""
 
 
 class Pool:
@@ -49,7 +50,7 @@ def _described(trail: Observed) -> tuple[Floats, Floats, Floats, Floats]:
         lived = np.s_[STEPS - 1 :]
         allowed[lived], ages_s[lived] = trail.performance.targets(times_s[1:][lived], trail.view)
     travel = np.convolve(np.hypot(*features[:, :2].T), np.ones(10))[: len(features)]
-    is_asked = (features[:, 9] > 0) & ((travel > 2 * _STIRRED) | ~allowed[:, 0])
+    is_asked = (features[:, 9] > 0) & ((travel > _STIRRED) | ~allowed[:, 0])
     is_asked &= times_s[1:] >= trail.asked_from_s
     return features.astype(np.float16), allowed, ages_s.clip(max=STEPS / STEP_HZ), is_asked
 

@@ -1,6 +1,5 @@
 """All that one camera remembers: packets in, gestures out. It does no I/O."""
 
-from beckon_backend.activation import Firing
 from beckon_backend.clock import Clock
 from beckon_backend.contract import (
     ErrorCode,
@@ -18,7 +17,7 @@ from beckon_backend.geometry import Box
 from beckon_backend.overload import Relief
 from beckon_backend.pack import Manifest
 from beckon_backend.track import Track
-from beckon_backend.watching import Outcome, Watcher
+from beckon_backend.watching import Fired, Outcome, Watcher
 from beckon_backend.zones import Point, Zones
 
 
@@ -79,27 +78,24 @@ class Camera:
                 reply.tracks += self._shown_last.values()
 
     def _conclude(self, outcome: Outcome, reply: Reply) -> None:
-        for track, firing in outcome.fired:
-            self._report(track, firing, reply)
+        for fired in outcome.fired:
+            self._report(fired, reply)
         if self.setup.tracks:
             ended = (self._shown_last.pop(track.number, None) for track in outcome.ended)
             last = {"time_s": self._time_s, "ended": True}
             reply.tracks += (state.model_copy(update=last) for state in ended if state)
 
-    def _report(self, track: Track, firing: Firing, reply: Reply) -> None:
-        # A swipe may well leave the zone that it began in.
-        trail = track.movement.pursuit.trail
-        began = trail.at(firing.start_s) if track.movement.activation.has_fired else None
-        places = [Box.around(began.x, began.y, 1, 1), track.box] if began else [track.box]
-        place = next(filter(self._allows, places), None)
+    def _report(self, fired: Fired, reply: Reply) -> None:
+        track, firing, box, began_at = fired
+        place = next(filter(self._allows, (began_at, box)), None)  # a swipe may leave its zone
         if place and self._labels[firing.label] in self._reported:
             gesture = Gesture(
                 gesture=self._labels[firing.label],
                 confidence=round(firing.confidence, 3),
                 start_s=round(firing.start_s, 3),
                 time_s=round(self._time_s, 3),
-                box=self._shown(track.box),
-                track=track.number,
+                box=self._shown(box),
+                track=track,
                 early=firing.early,
                 zone=self._zones.name_at(self._point(place)),
             )

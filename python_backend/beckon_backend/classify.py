@@ -35,7 +35,7 @@ def classify(manifest: Manifest, request: Request) -> Task[Reply]:
             by_frame.append((yield from _clearest_hand(manifest, looker, picture)))
             if tick := clock.tick(frame.time_s):
                 outcome = yield from watcher.examine(picture, frame.time_s, tick)
-                for _, firing in outcome.fired:
+                for firing in (fired.firing for fired in outcome.fired):
                     moved[firing.label] = max(moved[firing.label], firing.confidence)
     if not by_frame:
         raise InputError(f"no frame could be decoded: {trouble}")

@@ -78,8 +78,8 @@ class Box(NamedTuple):
         shared = self.shared_area(other)
         return bool(shared) and shared > share * min(self.area, other.area)
 
-    def is_about_as_large(self, other: "Box") -> bool:
-        return 0.5 < self.size / other.size < 2
+    def is_about_as_large(self, other: "Box", within: float = 2) -> bool:
+        return 1 / within < self.size / other.size < within
 
     def share_inside(self, other: "Box") -> float:
         """The fraction of this box that lies in `other`."""

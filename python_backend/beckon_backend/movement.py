@@ -12,10 +12,11 @@ from beckon_backend.pack import HEAD, Manifest
 from beckon_backend.picture import Floats
 from beckon_backend.pursuit import Pursuit
 
-_BESIDE_IN_HANDS = 3.0
+_BESIDE_IN_HANDS = 3.2
 _LESSER, _ALIKE = 0.75, 0.9
 """Shares of another track's belief."""
 _ECHOES_FOR_S = 1.0
+_MOVED_HANDS, _MOVED_WITHIN_S = 0.3, 0.8
 _READ_ABOVE = 0.45
 _READ_LOWERED_S = 0.6
 """A wide circle ends with the arm hanging."""
@@ -39,7 +40,8 @@ class Movement:
         pursuit = self.pursuit
         is_hand = pursuit.belief > _READ_ABOVE and pursuit.raised_s > time_s - _READ_LOWERED_S
         is_news = pursuit.trail.last.time_s == time_s and pursuit.is_stirring(time_s)
-        return self.gate.is_open or (is_hand and is_news)
+        has_moved = is_hand and is_news and pursuit.trail.strayed(_MOVED_WITHIN_S) > _MOVED_HANDS
+        return self.gate.is_open or has_moved
 
     def outshines(self, other: "Movement") -> bool:
         """Whether the other is most likely this hand's elbow, or its shadow."""
@@ -55,7 +57,7 @@ class Movement:
         own, its = self.pursuit.box, other.pursuit.box
         is_near = own.distance(its) < _BESIDE_IN_HANDS * max(own.size, its.size)
         # Hands of very different sizes are at different distances, and so are different people's.
-        return other is not self and is_near and own.is_about_as_large(its)
+        return other is not self and is_near and own.is_about_as_large(its, within=3)
 
     def update(self, time_s: float, step_s: float, scores: Floats, age_s: float) -> Firing | None:
         """`age_s` is how long ago the head thinks that the gesture began."""
@@ -86,9 +88,12 @@ class MotionReader:
         """What each of `movements` fires, if anything. Only those that stir are read."""
         firings: dict[Movement, Firing] = {}
         if due := [movement for movement in movements if movement.wants_reading(time_s)]:
-            trails = [movement.pursuit.trail.describe(self._ages_s, frame) for movement in due]
-            classes, ages = yield Call(HEAD, np.stack(trails))
-            for movement, scores, age in zip(due, classes @ self._to_labels, ages, strict=True):
+            readings = [self._readings(movement.pursuit, frame) for movement in due]
+            classes, ages = yield Call(HEAD, np.concatenate(readings))
+            all_scores, first = classes @ self._to_labels, 0
+            for movement, own in zip(due, readings, strict=True):
+                best = first + int(all_scores[first : first + len(own)].sum(axis=1).argmax())
+                scores, age, first = all_scores[best], ages[best], first + len(own)
                 is_outshone = any(other.outshines(movement) for other in due)
                 odds = self._odds * (self._outshone_odds if is_outshone else 1)
                 weighed = scores * reweighing(float(scores.sum()), odds)
@@ -96,3 +101,9 @@ class MotionReader:
                 if firing and not any(m.is_echoed_by(movement, firing, time_s) for m in movements):
                     firings[movement] = firing
         return [firings.get(movement) for movement in movements]
+
+    def _readings(self, pursuit: Pursuit, frame: tuple[int, int]) -> Floats:
+        """Its trail; and if it has lately rested, the same without what came before the rest."""
+        trail = pursuit.trail.describe(self._ages_s, frame)
+        is_since = self._ages_s[1:] <= pursuit.trail.last.time_s - pursuit.afresh_s
+        return trail[None] if is_since.all() else np.stack([trail, trail * is_since[:, None]])

@@ -75,7 +75,7 @@ class SearchSettings(Strict):
     trusted_score: Annotated[float, Field(gt=0, le=1)] = 0.47
     motionless_odds: Annotated[float, Field(gt=0, le=1)] = 0.1
     outshone_odds: Annotated[float, Field(gt=0, le=1)] = 0.05
-    unseen_odds: Annotated[float, Field(gt=0, le=1)] = 0.4
+    unseen_odds: Annotated[float, Field(gt=0, le=1)] = 0.55
     hands: Annotated[int, Field(ge=1, le=16)] = 8
     steady_hands: _Positive = 0.4
 

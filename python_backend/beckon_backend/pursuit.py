@@ -18,6 +18,8 @@ _GROWTH_GAIN, _SHRINK_GAIN, _BELIEF_GAIN = 0.5, 0.25, 0.2
 _STIRRED_HANDS, _STIRRED_WITHIN_S = 0.25, 0.4
 _STIRS_FOR_S = 0.4
 """After it has stopped, which is when some strokes are first known for swipes."""
+_LOWERED_FOR_S, _RESTED_FOR_S = 0.4, 1.2
+"""Either is a rest, after which a stroke need not be the way back from the last."""
 _SLIPPED_BELOW = 0.62
 """A share of its belief."""
 _SEARCH_OFFSET = 1.25
@@ -30,6 +32,7 @@ class Pursuit:
         belief: The follower's recent scores, smoothed.
         seen_s: When the follower last found it.
         stirred_s, raised_s: When it was last seen to move, and not to hang.
+        afresh_s: When its last rest began.
     """
 
     def __init__(self, history_s: float, time_s: float, hand: Candidate) -> None:
@@ -38,6 +41,7 @@ class Pursuit:
         self.belief, self.born_s = hand.score, time_s
         self.seen_s = self.stirred_s = time_s if hand.score else -math.inf
         self.raised_s = self.seen_s if self.trail.last.points_y < RAISED else -math.inf
+        self.afresh_s = -math.inf
         self._as_last_seen: Thumbnail | None = None
 
     @property
@@ -137,6 +141,7 @@ class Pursuit:
         """Take the gap before this instant out of its past."""
         self.trail.shift_to(time_s - _COASTS_FOR_S / 2)
         self.seen_s = self.stirred_s = self.raised_s = self.trail.last.time_s
+        self.afresh_s = -math.inf
         self.born_s, self._as_last_seen = min(self.born_s, self.seen_s), None
 
     def _record(self, mark: Mark) -> None:
@@ -146,6 +151,10 @@ class Pursuit:
             self.raised_s = mark.time_s
         if self.trail.strayed(_STIRRED_WITHIN_S) > _STIRRED_HANDS:
             self.stirred_s = mark.time_s
+        elif mark.points_y > HANGING and mark.time_s - self.raised_s > _LOWERED_FOR_S:
+            self.afresh_s = mark.time_s - _LOWERED_FOR_S
+        elif mark.time_s - self.stirred_s > _RESTED_FOR_S:
+            self.afresh_s = mark.time_s - _RESTED_FOR_S
 
 
 def is_hanging(hand: Candidate) -> bool:

@@ -52,11 +52,12 @@ def best_patches(
     scores = patches[0]
     if scores.max() < threshold:
         return []
-    rows, columns = np.nonzero((scores >= threshold) & (scores >= cv2.dilate(scores, _NEIGHBOURS)))
+    is_peak = scores >= np.maximum(cv2.dilate(scores, _NEIGHBOURS), threshold)
+    rows, columns = is_peak.nonzero()
+    peaks = zip(patches[:, is_peak].T.tolist(), rows.tolist(), columns.tolist(), strict=True)
     found = []
-    for index in np.argsort(-scores[rows, columns], kind="stable")[:limit]:
-        row, column = int(rows[index]), int(columns[index])
-        score, dx, dy, log_width, log_height, *traits = patches[:, row, column].tolist()
+    for values, row, column in sorted(peaks, key=lambda peak: -peak[0][0])[:limit]:
+        score, dx, dy, log_width, log_height, *traits = values
         box = Box.around(
             origin[0] + (column + 0.5 + dx) * PATCH_PX,
             origin[1] + (row + 0.5 + dy) * PATCH_PX,

@@ -56,8 +56,9 @@ class Track:
     @property
     def leader(self) -> int | None:
         """The label that it is showing now, if any."""
-        is_fading = self.activation is self.movement.activation and self.movement.gate.is_missing
-        return None if self.is_lost or is_fading else self.activation.leader
+        if self.activation is self.movement.activation:
+            return None if self.is_lost or self.movement.gate.is_missing else self.activation.leader
+        return self.activation.leader if self.is_posing else None
 
     @property
     def worth(self) -> tuple[bool, bool, float]:

@@ -18,8 +18,17 @@ from beckon_backend.tracking import Tracker
 _BESIDE_IN_HANDS = 2.5
 
 
+class Fired(NamedTuple):
+    """`box` is the hand as it fired, and `began_at` where a moving one set out from."""
+
+    track: int
+    firing: Firing
+    box: Box
+    began_at: Box
+
+
 class Outcome(NamedTuple):
-    fired: list[tuple[Track, Firing]]
+    fired: list[Fired]
     ended: list[Track]
 
 
@@ -53,13 +62,18 @@ class Watcher:
         firings = yield from self._reader.read(
             [track.movement for track in self.tracks], self.size, time_s, tick.step_s
         )
-        fired = [*zip(self.tracks, firings, strict=True), *self._held(time_s, tick.step_s)]
-        ended = cut_short + self._drop(self._tracker.over(time_s))
-        return Outcome([(track, firing) for track, firing in fired if firing], ended)
+        fired = [_moved(t, own) for t, own in zip(self.tracks, firings, strict=True) if own]
+        fired += self._held(time_s, tick.step_s)
+        return Outcome(fired, cut_short + self._drop(self._tracker.over(time_s)))
 
     def finish(self) -> Outcome:
-        late = [(track, track.activation.end()) for track in self.tracks]
-        return Outcome([(t, firing) for t, firing in late if firing], self._drop(self.tracks[:]))
+        """Only a pose can fire late."""
+        fired = [
+            Fired(track.number, firing, track.hold.box, track.hold.box)
+            for track in self.tracks
+            if track.hold and (firing := track.hold.activation.end())
+        ]
+        return Outcome(fired, self._drop(self.tracks[:]))
 
     def _cross_any_gap(self, time_s: float, tick: Tick, size: tuple[int, int]) -> list[Track]:
         """No event spans a gap, and none is repeated because of one. Returns the tracks ended."""
@@ -73,13 +87,14 @@ class Watcher:
             track.resume(time_s)
         return self._drop([track for track in self.tracks if track not in kept])
 
-    def _held(self, time_s: float, step_s: float) -> Iterator[tuple[Track, Firing | None]]:
+    def _held(self, time_s: float, step_s: float) -> Iterator[Fired]:
         for track in self._doubles():
             track.hold = None
         for track in self.tracks:
             if hold := track.hold:
                 is_unsettled = self._is_unsettled(track, hold, time_s)
-                yield track, hold.update(time_s, step_s, self._odds(track, hold), is_unsettled)
+                if firing := hold.update(time_s, step_s, self._odds(track, hold), is_unsettled):
+                    yield Fired(track.number, firing, hold.box, hold.box)
                 if hold.is_over(time_s):
                     track.hold = None
 
@@ -119,3 +134,9 @@ class Watcher:
         for track in tracks:
             self.tracks.remove(track)
         return tracks
+
+
+def _moved(track: Track, firing: Firing) -> Fired:
+    pursuit = track.movement.pursuit
+    began = pursuit.trail.at(firing.start_s)
+    return Fired(track.number, firing, pursuit.box, Box.around(began.x, began.y, 1, 1))

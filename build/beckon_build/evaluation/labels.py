@@ -11,9 +11,17 @@ from beckon.sources import Source
 from beckon_backend.contract import NO_GESTURE
 from beckon_backend.errors import InputError
 from beckon_build.evaluation.numerals import clock_text, doubtful_times, read_size_px, read_time_s
-from beckon_build.evaluation.sheet import Row, plain_name, read_sheet
 from beckon_build.evaluation.videos import VideoFinder, declared_length_s
+from beckon_build.sheet import Row, plain_name, read_sheet
 
+_HEADINGS = {
+    "video": ("video", "file", "filename", "file_name", "clip"),
+    "gesture": ("gesture", "label", "class"),
+    "start": ("start", "start_s", "start_sec", "start_seconds", "start_time"),
+    "end": ("end", "end_s", "end_sec", "end_seconds", "end_time"),
+    "hand_px": ("hand_px",),
+}
+_REQUIRED = ("video", "gesture", "start", "end")
 Fault = tuple[int, str]
 """A line of the label file, and what is wrong with it."""
 
@@ -57,7 +65,7 @@ def read_labels(
     """The videos in the order of their first rows. Paths start at `folder`, or beside `file`."""
     if folder is not None and not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    sheet, finder = read_sheet(file), VideoFinder(folder or file.parent)
+    sheet, finder = read_sheet(file, _HEADINGS, _REQUIRED), VideoFinder(folder or file.parent)
     if not sheet.rows:
         raise InputError(f"{file}: has a header, but no rows")
     times = (row.cells[column] for row in sheet.rows for column in ("start", "end"))

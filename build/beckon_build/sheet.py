@@ -4,22 +4,15 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from importlib.resources.abc import Traversable
 from itertools import islice
-from pathlib import Path
 
 from beckon_backend.errors import InputError
 
-_HEADINGS = {
-    "video": ("video", "file", "filename", "file_name", "clip"),
-    "gesture": ("gesture", "label", "class"),
-    "start": ("start", "start_s", "start_sec", "start_seconds", "start_time"),
-    "end": ("end", "end_s", "end_sec", "end_seconds", "end_time"),
-    "hand_px": ("hand_px",),
-}
+Headings = Mapping[str, Sequence[str]]
 """What each column may be called. If a header has several of these, the first listed wins."""
-_REQUIRED = ("video", "gesture", "start", "end")
 _DELIMITERS = ",;\t"
 _HEADER_WITHIN_ROWS = 20
 _END_MARK = "\0"
@@ -49,24 +42,26 @@ def plain_name(text: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", text.casefold()))
 
 
-def read_sheet(path: Path) -> Sheet:
+def read_sheet(path: Traversable, headings_of: Headings, required: Sequence[str]) -> Sheet:
     text = _read_text(path)
-    delimiter, header_line, header = _find_header(path, text)
-    columns = _columns(header)
-    if missing := [name for name in _REQUIRED if name not in columns]:
+    delimiter, header_line, header = _find_header(path, text, headings_of)
+    columns = _columns(header, headings_of)
+    if missing := [name for name in required if name not in columns]:
         raise InputError(
-            f"{path}, line {header_line}: the header has no {' or '.join(missing)} column; "
-            f"it must name {', '.join(_REQUIRED)}"
+            f"{path!s}, line {header_line}: the header has no {' or '.join(missing)} column; "
+            f"it must name {', '.join(required)}"
         )
     headings = [plain_name(cell) for cell in header]
     for index in columns.values():
         if headings.count(headings[index]) > 1:
-            raise InputError(f"{path}, line {header_line}: two columns are named {header[index]!r}")
+            raise InputError(
+                f"{path!s}, line {header_line}: two columns are named {header[index]!r}"
+            )
     rows = []
     for line, cells in _records(text, delimiter):
         if any(_END_MARK in cell for cell in cells):
-            raise InputError(f"{path}, line {line}: a quotation mark is never closed")
-        known = dict.fromkeys(_HEADINGS, "")
+            raise InputError(f"{path!s}, line {line}: a quotation mark is never closed")
+        known = dict.fromkeys(headings_of, "")
         known |= {name: cells[index] for name, index in columns.items() if index < len(cells)}
         is_header = line <= header_line or cells == header  # joined files repeat theirs
         if any(known.values()) and not is_header:
@@ -74,19 +69,19 @@ def read_sheet(path: Path) -> Sheet:
     return Sheet(delimiter, rows)
 
 
-def _read_text(path: Path) -> str:
+def _read_text(path: Traversable) -> str:
     try:
         data = path.read_bytes()
         text = data.decode(json.detect_encoding(data))  # UTF-8 or UTF-16, with or without a BOM
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+        raise InputError(f"{path!s}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
-            f'{path}, line {line}: is not UTF-8 text; save it as "CSV UTF-8"'
+            f'{path!s}, line {line}: is not UTF-8 text; save it as "CSV UTF-8"'
         ) from error
     if _END_MARK in text:
-        raise InputError(f'{path}: is not text; save it as "CSV UTF-8"')
+        raise InputError(f'{path!s}: is not text; save it as "CSV UTF-8"')
     return text
 
 
@@ -108,7 +103,7 @@ def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         yield line, [_END_MARK]
 
 
-def _find_header(path: Path, text: str) -> tuple[str, int, list[str]]:
+def _find_header(path: Traversable, text: str, headings_of: Headings) -> tuple[str, int, list[str]]:
     """The delimiter and the row that give the most known columns. A title may stand above it."""
     candidates = [
         (delimiter, line, cells)
@@ -116,15 +111,15 @@ def _find_header(path: Path, text: str) -> tuple[str, int, list[str]]:
         for line, cells in islice(_records(text, delimiter), _HEADER_WITHIN_ROWS)
     ]
     if not candidates:
-        raise InputError(f"{path}: is empty")
-    return max(candidates, key=lambda candidate: len(_columns(candidate[2])))
+        raise InputError(f"{path!s}: is empty")
+    return max(candidates, key=lambda candidate: len(_columns(candidate[2], headings_of)))
 
 
-def _columns(header: list[str]) -> dict[str, int]:
+def _columns(header: list[str], headings_of: Headings) -> dict[str, int]:
     headings = [plain_name(cell) for cell in header]
     return {
         column: headings.index(name)
-        for column, names in _HEADINGS.items()
+        for column, names in headings_of.items()
         for name in reversed(names)
         if name in headings
     }
