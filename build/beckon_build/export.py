@@ -20,7 +20,7 @@ from beckon_backend.pack import (
     MotionSettings,
 )
 from beckon_build.head import STEPS
-from beckon_build.labels import BACKGROUND, CLASSES, MOVEMENTS, POSES
+from beckon_build.labels import BACKGROUND, CLASSES, MOVEMENTS, POSES, WAVE
 from beckon_build.networks import EMBEDDING_SIZE
 from beckon_build.observing import STEP_HZ
 from beckon_build.pair_examples import FOLLOW_IN_HANDS, FOLLOW_PX
@@ -28,6 +28,8 @@ from beckon_build.windows import WINDOW_PX, ZOOM
 
 WEIGHTS_FILE = "weights.safetensors"
 """The same weights for PyTorch."""
+_ODDS = {WAVE: 0.65}
+"""Clicking fingers pass for a small wave. A real wave goes on, and is only a little later."""
 _LOOK_IN_HANDS = 1.5
 """A little tighter than in training, since too wide a window costs more than too narrow a one."""
 
@@ -64,7 +66,7 @@ def _manifest(provenance: dict[str, JsonValue]) -> Manifest:
             embedding_size=EMBEDDING_SIZE,
         ),
         motion=MotionSettings(
-            classes=list(MOVEMENTS), steps=STEPS, step_hz=STEP_HZ, preludes=["palm"]
+            classes=list(MOVEMENTS), steps=STEPS, step_hz=STEP_HZ, odds=_ODDS, preludes=["palm"]
         ),
         provenance=provenance,
     )

@@ -80,6 +80,7 @@ class MotionReader:
         motion = manifest.motion
         self._ages_s = np.arange(motion.steps, -1, -1) / motion.step_hz
         self._odds, self._outshone_odds = odds_of(sensitivity), manifest.search.outshone_odds
+        self._priors = np.array([motion.odds.get(name or "", 1.0) for name in motion.classes])
         self._to_labels = manifest.to_labels(motion.classes)
 
     def read(
@@ -90,7 +91,8 @@ class MotionReader:
         if due := [movement for movement in movements if movement.wants_reading(time_s)]:
             readings = [self._readings(movement.pursuit, frame) for movement in due]
             classes, ages = yield Call(HEAD, np.concatenate(readings))
-            all_scores, first = classes @ self._to_labels, 0
+            classes = classes * self._priors
+            all_scores, first = classes / classes.sum(axis=1, keepdims=True) @ self._to_labels, 0
             for movement, own in zip(due, readings, strict=True):
                 best = first + int(all_scores[first : first + len(own)].sum(axis=1).argmax())
                 scores, age, first = all_scores[best], ages[best], first + len(own)

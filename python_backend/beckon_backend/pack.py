@@ -132,6 +132,7 @@ class MotionSettings(Strict):
     Attributes:
         classes: The label that each of its outputs counts for.
         steps, step_hz: The history that it reads.
+        odds: For a label, what its odds are multiplied by, to calibrate it.
         preludes: Poses that moving gestures begin with.
         settles_s: How long a hand must first have been still for one of those to count as held.
             Longer allows a longer pause before a swipe, and delays that pose by as much.
@@ -140,6 +141,7 @@ class MotionSettings(Strict):
     classes: list[str | None]
     steps: Annotated[int, Field(ge=1, le=1024)]
     step_hz: Annotated[float, Field(gt=0, le=120)]
+    odds: dict[str, Annotated[float, Field(gt=0, le=100)]] = Field(default_factory=dict)
     preludes: list[str] = Field(default_factory=list)
     settles_s: _Seconds = 0.4
     gate: GateSettings = GateSettings(queue_s=0, opens_at=0.5, closes_below=0.2, patience_s=0.4)
@@ -173,8 +175,8 @@ class Manifest(Strict):
         counted = {*self.classes.values(), *self.motion.classes}
         if sorted(self.labels) != sorted(filter(None, counted)):
             raise ValueError("labels must list, once each, the labels that classes count for")
-        if not set(self.motion.preludes) <= set(self.labels):
-            raise ValueError("motion.preludes names a pose that is not one of labels")
+        if not {*self.motion.preludes, *self.motion.odds} <= set(self.labels):
+            raise ValueError("motion.preludes or motion.odds names what is not one of labels")
         if NO_GESTURE in self.labels:
             raise ValueError(f"the label {NO_GESTURE!r} is reserved")
         if self.background_class not in self.classes:
