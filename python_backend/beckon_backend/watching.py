@@ -16,6 +16,7 @@ from beckon_backend.track import Track
 from beckon_backend.tracking import Tracker
 
 _BESIDE_IN_HANDS = 2.5
+_FOLLOWED_WELL_BELOW = 0.35
 
 
 class Fired(NamedTuple):
@@ -109,7 +110,9 @@ class Watcher:
         ]
 
     def _odds(self, track: Track, hold: Hold) -> float:
-        is_unseen = self._follows and not track.movement.pursuit.belief
+        # Round a very near hand, the follower's window lies mostly outside the frame.
+        is_in_view = hold.box.size < _FOLLOWED_WELL_BELOW * min(self.size)
+        is_unseen = self._follows and is_in_view and not track.movement.pursuit.belief
         odds = self._search.unseen_odds if is_unseen else 1.0
         return odds * (self._search.outshone_odds if self._is_outshone(hold) else 1.0)
 
