@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# This release has a small CPU-only build on some package indexes. Any from 2.5 on will do.
+# This release has a small CPU-only build on some package indexes. Any from 2.6 on will do.
 TORCH ?= torch==2.13.0
 unexport SOURCE
 

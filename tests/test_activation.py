@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beckon_backend.activation import Activation
-from beckon_backend.pack import ActivationSettings
+from beckon_backend.manifest import ActivationSettings
 
 A, B, C = np.eye(3)
 rates = st.sampled_from([10, 15, 30, 60])

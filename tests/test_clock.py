@@ -3,11 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beckon_backend.clock import Clock
-from beckon_backend.pack import SearchSettings
 
 
 def ticks(times, slowdown=1):
-    clock = Clock(SearchSettings(look_hz=15, looks_per_glance=2))
+    clock = Clock(look_hz=15, looks_per_glance=2)
     return {time_s: tick for time_s in times if (tick := clock.tick(time_s, slowdown))}
 
 

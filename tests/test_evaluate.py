@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 import clips
 from beckon import Box, Event, InputError, Settings, TrackState, Update
 from beckon_backend.pack import Pack
+from beckon_build.corpora.labels import Label, LabelledVideo
 from beckon_build.evaluation import (
     LabelError,
     Results,
@@ -29,7 +30,6 @@ from beckon_build.evaluation import (
     timeline,
 )
 from beckon_build.evaluation.evaluator import summarise
-from beckon_build.evaluation.labels import Label, LabelledVideo
 from beckon_build.evaluation.matching import match
 from beckon_build.evaluation.observation import Observation, Span
 from beckon_build.evaluation.outputs import check_folder, write_results

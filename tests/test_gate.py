@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beckon_backend.gate import Gate
-from beckon_backend.pack import GateSettings
+from beckon_backend.manifest import GateSettings
 
 filters = st.sampled_from(["mean", "median", "exponential"])
 rates = st.sampled_from([10, 15, 30, 60])

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from beckon_backend.change import ChangeMap
 from beckon_backend.driver import drive
 from beckon_backend.geometry import Box
-from beckon_backend.pack import SearchSettings
+from beckon_backend.manifest import SearchSettings
 from beckon_backend.picture import Picture
 from beckon_backend.routing import best_patches
 from beckon_backend.search import search

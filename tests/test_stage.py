@@ -13,11 +13,11 @@ from beckon_backend.contract import ErrorCode, Packet, Request, Setup
 from beckon_backend.driver import Call, drive
 from beckon_backend.overload import Relief
 from beckon_backend.pack import Pack
-from beckon_backend.runtime import OnnxNetworks
+from beckon_backend.runtime import load_networks
 from beckon_backend.stage import Stage
 
 PACK = Pack.open()
-NETWORKS = OnnxNetworks(PACK)
+NETWORKS = load_networks(PACK)
 
 
 @pytest.fixture(scope="module")

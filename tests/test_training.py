@@ -16,7 +16,7 @@ from beckon.demo.figure import Figure, Step
 from beckon.demo.moves import eased
 from beckon_backend.pack import Pack
 from beckon_backend.picture import Picture
-from beckon_backend.runtime import OnnxNetworks
+from beckon_backend.runtime import load_networks
 from beckon_build.arms import read_arms
 from beckon_build.dataset import Dataset
 from beckon_build.head import MotionHead
@@ -129,7 +129,7 @@ def test_an_interrupted_run_resumes_to_the_very_weights_of_an_unbroken_one(folde
         load_file(tmp_path / name / "weights.safetensors") for name in ("broken", "whole")
     )
     assert all(torch.equal(broken[name], whole[name]) for name in whole)
-    OnnxNetworks(Pack.open(tmp_path / "whole"))
+    load_networks(Pack.open(tmp_path / "whole"))
 
 
 @pytest.mark.parametrize("box", ["[9, 9, 4, 40]", "[NaN, 9, 40, 40]"])
@@ -157,7 +157,7 @@ NETWORKS |= {"follower": Follower, "motion_head": MotionHead}
 def test_the_shipped_onnx_and_pytorch_weights_are_one_network(name, network):
     pack, square = Pack.open(), clips.Box(*HAND).square(1.6)
     picture, past = (Picture.from_bgr(clips.FIGURE.frame(t)[:352]) for t in (1.5, 0.7))
-    shape = pack.manifest.tensor_shapes(name)[0]
+    shape = pack.manifest.networks[name].shape
     batch = {
         "detector": picture.reduced(1, past),
         "follower": picture.window(square, pack.manifest.geometry.follow_px, past),
@@ -169,5 +169,5 @@ def test_the_shipped_onnx_and_pytorch_weights_are_one_network(name, network):
     with torch.inference_mode():
         outputs = module[name](torch.from_numpy(batch))
     outputs = outputs if isinstance(outputs, tuple) else [outputs]
-    for ours, theirs in zip(outputs, OnnxNetworks(pack)(name, batch), strict=True):
+    for ours, theirs in zip(outputs, load_networks(pack)(name, batch), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-3)

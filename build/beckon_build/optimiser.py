@@ -9,6 +9,20 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+ADAM_RATE_SHARE = 0.3
+"""Of Muon's rate, for the weights that it leaves to Adam."""
+
+
+def split_for_muon(
+    network: nn.Module, outputs: tuple[str, ...]
+) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
+    """Its weights, and Adam's: stems, depthwise kernels and `outputs` are too thin to gain."""
+    hidden, others = list[nn.Parameter](), list[nn.Parameter]()
+    for name, weight in network.named_parameters():
+        is_hidden = weight.ndim > 1 and weight.shape[1] > 3 and not name.startswith(outputs)
+        (hidden if is_hidden else others).append(weight)
+    return hidden, others
+
 
 class Muon(torch.optim.Optimizer):
     """Steps along the momentum with all its singular values set near 1.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 from random import Random
 
 import cv2
@@ -14,9 +15,11 @@ from pydantic import JsonValue
 from torch import Tensor, nn
 
 from beckon_backend.errors import InputError
-from beckon_backend.pack import CLASSIFIER, DETECTOR, FOLLOWER, HEAD, LOCATOR, MANIFEST_FILE, Pack
+from beckon_backend.manifest import CLASSIFIER, DETECTOR, FOLLOWER, HEAD, LOCATOR
+from beckon_backend.manifest import StreamingManifest
+from beckon_backend.pack import MANIFEST_FILE, Pack
 from beckon_backend.picture import Floats
-from beckon_backend.runtime import OnnxNetworks
+from beckon_backend.runtime import load_networks
 from beckon_build.arms import read_arms
 from beckon_build.dataset import Dataset
 from beckon_build.detector_examples import DetectorExamples
@@ -105,7 +108,7 @@ def train_pack(data: Path, out: Path, recipe: Recipe, follow: Follow) -> None:
     # The head learns from the tracker's own trails, for which it is not yet needed.
     write_pack(work / "tracker", networks | {HEAD: MotionHead()}, {})
     tracker = Pack.open(work / "tracker")
-    rehearsal = Rehearsal(tracker.manifest, OnnxNetworks(tracker), dataset)
+    rehearsal = Rehearsal(cast(StreamingManifest, tracker.manifest), load_networks(tracker), dataset)
     seconds = _TRAIL_SECONDS_PER_STEP * recipe.steps
     head = run.trainer(HEAD, MotionHead, head_loss)
     run.finish(HEAD, head, gather_trails(Random(recipe.seed), arms, rehearsal, seconds))

@@ -12,7 +12,7 @@ import numpy as np
 from beckon_backend.clock import Clock
 from beckon_backend.driver import Networks, Task, drive
 from beckon_backend.geometry import Box
-from beckon_backend.pack import Manifest
+from beckon_backend.manifest import StreamingManifest
 from beckon_backend.picture import Floats, Picture, Pixels
 from beckon_backend.trail import Mark, Trail
 from beckon_backend.watching import Watcher
@@ -31,7 +31,7 @@ _MOST_FRAMES, _WIDEST_PX = 600, 720
 
 
 class Rehearsal:
-    def __init__(self, manifest: Manifest, networks: Networks, dataset: Dataset) -> None:
+    def __init__(self, manifest: StreamingManifest, networks: Networks, dataset: Dataset) -> None:
         self._manifest, self._networks = manifest, networks
         self._sampler, self._videos = Sampler(dataset), dataset.videos
 
@@ -65,7 +65,7 @@ class Rehearsal:
 
     def _watch(self, film: Film) -> Task[list[Observed]]:
         manifest, marks = self._manifest, defaultdict[Trail, dict[float, Mark]](dict)
-        clock = Clock(manifest.search)
+        clock = Clock(manifest.search.look_hz, manifest.search.looks_per_glance)
         watcher = Watcher(manifest, 0.5, manifest.labels, lambda _: True)
         for time_s, image in film:
             if tick := clock.tick(time_s):

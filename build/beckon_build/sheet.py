@@ -43,7 +43,7 @@ def plain_name(text: str) -> str:
 
 
 def read_sheet(path: Traversable, headings_of: Headings, required: Sequence[str]) -> Sheet:
-    text = _read_text(path)
+    text = read_text(path)
     delimiter, header_line, header = _find_header(path, text, headings_of)
     columns = _columns(header, headings_of)
     if missing := [name for name in required if name not in columns]:
@@ -69,7 +69,7 @@ def read_sheet(path: Traversable, headings_of: Headings, required: Sequence[str]
     return Sheet(delimiter, rows)
 
 
-def _read_text(path: Traversable) -> str:
+def read_text(path: Traversable) -> str:
     try:
         data = path.read_bytes()
         text = data.decode(json.detect_encoding(data))  # UTF-8 or UTF-16, with or without a BOM

@@ -16,8 +16,9 @@ from beckon.events import Event, Update
 from beckon.pump import Job, pump, save_paths
 from beckon.sequence import Sequence, error_of
 from beckon.server.install import why_unavailable
-from beckon.sources import SourceName, blaming, name_sources
-from beckon.sources.footage import checked_setup, raw_packet
+from beckon.sources import Source, SourceName, blaming, check_fps, name_sources
+from beckon.sources.depth import depth_format
+from beckon.sources.footage import checked_setup, raw_codec, raw_packet
 from beckon.sources.stills import still_request
 from beckon.sources.webcam import ask_permission
 from beckon_backend.contract import Settings, TrackState
@@ -43,7 +44,7 @@ class AsyncCamera:
     def __init__(self, engine: Engine, name: str, settings: Settings, colours: Colours) -> None:
         self._engine, self._name, self._settings, self._colours = engine, name, settings, colours
         self._sequence: Sequence | None = None
-        self._shape: tuple[int, ...] = ()
+        self._form: list[tuple[tuple[int, ...], int]] = []
         self._turn = asyncio.Lock()
         self._started_s = time.monotonic()
         self.tracks: list[TrackState] = []
@@ -54,24 +55,29 @@ class AsyncCamera:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def send(self, frame: Pixels, time_s: float | None = None) -> list[Event]:
+    async def send(
+        self, frame: Pixels, time_s: float | None = None, *, depth: Pixels | None = None
+    ) -> list[Event]:
         """Give one frame, and get the events that it completes.
 
         Args:
-            frame: `uint8`, as `(height, width, 3)` or, in grey, `(height, width)`.
+            frame: `uint8`, as `(height, width, 3)` or, in grey, `(height, width)`. For a depth
+                pack it may also be `uint16`, as a depth camera gives it.
             time_s: Its time in a recording. Leave it out for a live frame, which is timed now.
+            depth: For an RGB-D pack: `(height, width)` of `uint8` or `uint16`, of the same view.
         """
-        if not isinstance(frame, np.ndarray) or frame.dtype != np.uint8:
-            found = getattr(frame, "dtype", type(frame).__name__)
-            raise InputError(f"a frame must be a uint8 array, not {found}")
-        if frame.ndim < 2 or frame.shape[2:] not in ((), (3,)):
-            raise InputError(f"a frame must be (height, width, 3) or 2D, not {frame.shape}")
+        _check_image("a frame", frame, may_have_colour=True)
         if time_s is not None and not 0 <= time_s < 2**40:
             raise InputError(f"time_s must be seconds from 0 up, not {time_s}")
         packet = raw_packet(frame, time.monotonic() - self._started_s if time_s is None else time_s)
+        if depth is not None:
+            _check_image("depth", depth, may_have_colour=False)
+            packet = packet._replace(depth=depth.tobytes())
+        form = [(image.shape, image.itemsize) for image in (frame, depth) if image is not None]
         async with self._turn:
-            late = await self._finish() if frame.shape != self._shape else []
-            self._sequence = self._sequence or self._begin(frame, live=time_s is None)
+            late = await self._finish() if form != self._form else []
+            self._form = form
+            self._sequence = self._sequence or self._begin(frame, depth, live=time_s is None)
             try:
                 update = await self._sequence.send([packet])
             except asyncio.CancelledError:
@@ -90,11 +96,11 @@ class AsyncCamera:
         if sequence:
             await sequence.close()
 
-    def _begin(self, frame: Pixels, live: bool) -> Sequence:
-        self._shape = frame.shape
+    def _begin(self, frame: Pixels, depth: Pixels | None, live: bool) -> Sequence:
         setup = checked_setup(
             camera=self._name,
-            codec="gray" if frame.ndim == 2 else f"{self._colours}24",
+            codec=raw_codec(frame, self._colours),
+            depth=None if depth is None else depth_format(depth),
             width=frame.shape[1],
             height=frame.shape[0],
             live=live,
@@ -107,6 +113,16 @@ class AsyncCamera:
         events = (await self._sequence.send([], end=True)).events if self._sequence else []
         await self.close()
         return events
+
+
+def _check_image(name: str, image: Pixels, may_have_colour: bool) -> None:
+    is_array = isinstance(image, np.ndarray)
+    if not is_array or not (image.dtype == np.uint8 or (image.dtype == "<u2" and image.ndim == 2)):
+        found = getattr(image, "dtype", type(image).__name__)
+        raise InputError(f"{name} must be a uint8 array, or 2D uint16 depth, not {found}")
+    if image.ndim != 2 and not (may_have_colour and image.shape[2:] == (3,)):
+        shapes = "(height, width, 3) or 2D" if may_have_colour else "2D"
+        raise InputError(f"{name} must be {shapes}, not {image.shape}")
 
 
 class AsyncClient:
@@ -162,14 +178,20 @@ class AsyncClient:
         return AsyncCamera(self.engine, name, settings, colours)
 
     async def events(
-        self, *sources: SourceName, settings: Settings = DEFAULT_SETTINGS, fps: float = 30.0
+        self,
+        *sources: SourceName,
+        settings: Settings = DEFAULT_SETTINGS,
+        fps: float = 30.0,
+        depth: PathName | None = None,
     ) -> AsyncGenerator[Event, None]:
         """Events from files, folders of frames (at `fps`) and webcams, as they happen.
 
+        `depth` is a video or a folder to go with one source, for an RGB-D pack.
         If a source fails, its error is raised once the others have finished.
         """
         errors = []
-        async with aclosing(self.updates(*sources, settings=settings, fps=fps)) as updates:
+        updates = self.updates(*sources, settings=settings, fps=fps, depth=depth)
+        async with aclosing(updates):
             async for update in updates:
                 for event in update.events:
                     yield event
@@ -185,6 +207,7 @@ class AsyncClient:
         *sources: SourceName,
         settings: Settings = DEFAULT_SETTINGS,
         fps: float = 30.0,
+        depth: PathName | None = None,
         tracks: bool = False,
         save: PathName | None = None,
     ) -> AsyncGenerator[Update, None]:
@@ -192,7 +215,7 @@ class AsyncClient:
 
         `save` is a video file, or a folder for several, to write with boxes and events drawn.
         """
-        named = name_sources(sources, fps)
+        named = name_sources(sources, fps, None if depth is None else os.fspath(depth))
         for source in named:
             if source.webcam is not None:
                 ask_permission(source.webcam)
@@ -201,13 +224,19 @@ class AsyncClient:
         return pump(self.engine, jobs)
 
     async def classify(
-        self, file: PathName, settings: Settings = DEFAULT_SETTINGS
+        self,
+        file: PathName,
+        settings: Settings = DEFAULT_SETTINGS,
+        *,
+        fps: float = 30.0,
+        depth: PathName | None = None,
     ) -> dict[str, float]:
-        """Each label's probability for a photo or a short clip, likeliest first."""
-        with blaming(place := os.fspath(file)):
-            reply = await self.engine.classify(
-                await asyncio.to_thread(still_request, place, settings)
-            )
+        """Each label's probability, likeliest first, for a photo, a clip or a folder of frames."""
+        check_fps(fps)
+        source = Source(os.fspath(file), "classify", None, fps, None if depth is None else os.fspath(depth))
+        with blaming(source.place):
+            request = await asyncio.to_thread(still_request, source, settings)
+            reply = await self.engine.classify(request)
             if reply.error:
                 raise error_of(reply.error)
         return reply.scores or {}

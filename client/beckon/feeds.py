@@ -93,7 +93,7 @@ class Backlog:
                 packet = packet._replace(flags=packet.flags | Flag.DISCONTINUITY.value)
                 self._needs_keyframe = False
             self._packets.append(packet)
-            self._bytes += len(packet.data)
+            self._bytes += packet.size
 
     def take(self) -> Batch:
         with self._lock:

@@ -33,11 +33,11 @@ def in_batches(
     batch, size = list[Packet](), 0
     try:
         for packet in packets:
-            if batch and (len(batch) == most_packets or size + len(packet.data) > _REQUEST_BYTES):
+            if batch and (len(batch) == most_packets or size + packet.size > _REQUEST_BYTES):
                 yield batch
                 batch, size = [], 0
             batch.append(packet)
-            size += len(packet.data)
+            size += packet.size
     except (BeckonError, OSError):
         yield batch  # what came before the damage still counts
         raise
@@ -57,6 +57,7 @@ class Sequence:
         self._since_keyframe: list[Packet] = []
         self._since_keyframe_bytes = 0
         self._repeats = Repeats()
+        self._room = MAX_REQUEST_PACKETS
 
     async def send(self, packets: list[Packet], end: bool = False) -> Update:
         """Send packets and wait for what they show. `end` also flushes late frames and events.
@@ -96,12 +97,14 @@ class Sequence:
             await link.close()
 
     async def _deliver(self, packets: list[Packet], end: bool, update: Update) -> Fault | None:
-        batches = list(in_batches(packets))
-        for batch in batches:
+        while True:
+            # Only a reply can say how many frames a slow pack has room for.
+            batch = next(in_batches(packets, self._room if self._link else 1))
+            packets = packets[len(batch) :]
             self._repeats.expect(batch)
             setup = None if self._link else self.setup
             self._link = self._link or self._engine.link()
-            reply = await self._link.exchange(Request(batch, setup, end and batch is batches[-1]))
+            reply = await self._link.exchange(Request(batch, setup, end and not packets))
             if reply.error and reply.error.code is not ErrorCode.NEED_KEYFRAME:
                 return reply.error
             update.events += [
@@ -112,7 +115,9 @@ class Sequence:
             update.time_s = reply.time_s
             update.shed += reply.shed
             update.lost += reply.lost
-        return None
+            self._room = min(reply.room or MAX_REQUEST_PACKETS, MAX_REQUEST_PACKETS)
+            if not packets:
+                return None
 
     def _remember(self, packets: list[Packet]) -> None:
         for packet in packets:
@@ -120,4 +125,4 @@ class Sequence:
                 self._since_keyframe, self._since_keyframe_bytes = [], 0
             if packet.is_keyframe or self._since_keyframe:
                 self._since_keyframe.append(packet)
-                self._since_keyframe_bytes += len(packet.data)
+                self._since_keyframe_bytes += packet.size

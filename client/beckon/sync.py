@@ -4,6 +4,7 @@ import asyncio
 import queue
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import ExitStack, aclosing
+from functools import partial
 from typing import Self, TypeVar
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
@@ -33,8 +34,10 @@ class Camera:
     def tracks(self) -> list[TrackState]:
         return self._camera.tracks
 
-    def send(self, frame: Pixels, time_s: float | None = None) -> list[Event]:
-        return self._portal.call(self._camera.send, frame, time_s)
+    def send(
+        self, frame: Pixels, time_s: float | None = None, *, depth: Pixels | None = None
+    ) -> list[Event]:
+        return self._portal.call(partial(self._camera.send, frame, time_s, depth=depth))
 
     def finish(self) -> list[Event]:
         return self._portal.call(self._camera.finish)
@@ -81,24 +84,40 @@ class Client:
         return Camera(self._portal, self._client.camera(name, settings, colours=colours))
 
     def events(
-        self, *sources: SourceName, settings: Settings = DEFAULT_SETTINGS, fps: float = 30.0
+        self,
+        *sources: SourceName,
+        settings: Settings = DEFAULT_SETTINGS,
+        fps: float = 30.0,
+        depth: PathName | None = None,
     ) -> Iterator[Event]:
-        return self._iterate(self._client.events(*sources, settings=settings, fps=fps))
+        return self._iterate(self._client.events(*sources, settings=settings, fps=fps, depth=depth))
 
     def updates(
         self,
         *sources: SourceName,
         settings: Settings = DEFAULT_SETTINGS,
         fps: float = 30.0,
+        depth: PathName | None = None,
         tracks: bool = False,
         save: PathName | None = None,
     ) -> Iterator[Update]:
         return self._iterate(
-            self._client.updates(*sources, settings=settings, fps=fps, tracks=tracks, save=save)
+            self._client.updates(
+                *sources, settings=settings, fps=fps, depth=depth, tracks=tracks, save=save
+            )
         )
 
-    def classify(self, file: PathName, settings: Settings = DEFAULT_SETTINGS) -> dict[str, float]:
-        return self._portal.call(self._client.classify, file, settings)
+    def classify(
+        self,
+        file: PathName,
+        settings: Settings = DEFAULT_SETTINGS,
+        *,
+        fps: float = 30.0,
+        depth: PathName | None = None,
+    ) -> dict[str, float]:
+        return self._portal.call(
+            partial(self._client.classify, file, settings, fps=fps, depth=depth)
+        )
 
     @property
     def _portal(self) -> BlockingPortal:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from beckon_backend.gate import TIME_TOLERANCE_S
-from beckon_backend.pack import ActivationSettings
+from beckon_backend.manifest import ActivationSettings
 from beckon_backend.picture import Floats
 
 _SENSITIVITY_RANGE = 100.0
@@ -126,8 +126,12 @@ class Activation:
         episode = episode or _Episode(time_s, np.zeros(len(scores)), np.zeros(len(scores)))
         episode.elapsed_s += step_s
         if episode.fired is None:
-            past_midpoint_s = episode.elapsed_s - self._settings.midpoint_s
-            weight = 0.5 + math.tanh(self._settings.steepness_per_s * past_midpoint_s / 2) / 2
-            episode.weighted += scores * (weight * step_s)
+            episode.weighted += scores * (self._weight(episode.elapsed_s) * step_s)
             episode.plain += scores * step_s
         return episode
+
+    def _weight(self, age_s: float) -> float:
+        settings = self._settings
+        if settings.averaging == "uniform":
+            return 1.0
+        return 0.5 + math.tanh(settings.steepness_per_s * (age_s - settings.midpoint_s) / 2) / 2

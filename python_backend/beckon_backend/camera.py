@@ -14,15 +14,20 @@ from beckon_backend.decode import Decoder, Frame
 from beckon_backend.driver import Task
 from beckon_backend.errors import InputError
 from beckon_backend.geometry import Box
+from beckon_backend.outcome import Fired, Outcome, Subject
 from beckon_backend.overload import Relief
 from beckon_backend.pack import Manifest
-from beckon_backend.track import Track
-from beckon_backend.watching import Fired, Outcome, Watcher
+from beckon_backend.watching import Watcher
+from beckon_backend.window.manifest import WindowManifest
+from beckon_backend.window.pace import Pace
+from beckon_backend.window.watching import WindowWatcher
 from beckon_backend.zones import Point, Zones
 
 
 class Camera:
-    def __init__(self, manifest: Manifest, setup: Setup) -> None:
+    """`pace` is for a window pack that must keep up with a live camera."""
+
+    def __init__(self, manifest: Manifest, setup: Setup, pace: Pace | None = None) -> None:
         settings = setup.settings
         if unknown := set(settings.gestures or ()) - set(manifest.labels):
             raise InputError(
@@ -32,12 +37,21 @@ class Camera:
         self._labels = manifest.labels
         self._reported = manifest.labels if settings.gestures is None else settings.gestures
         self._decoder = Decoder(setup)
-        self._clock = Clock(manifest.search)
-        self._watcher = Watcher(manifest, settings.sensitivity, self._reported, self._allows)
+        self._watcher: Watcher | WindowWatcher
+        if isinstance(manifest, WindowManifest):
+            self._clock = Clock(manifest.fps)
+            self._watcher = WindowWatcher(manifest, setup, self._allows, pace)
+        else:
+            self._clock = Clock(manifest.search.look_hz, manifest.search.looks_per_glance)
+            self._watcher = Watcher(manifest, settings.sensitivity, self._reported, self._allows)
         self._zones = Zones(settings)
         self._shown_last: dict[int, TrackState] = {}
         self._time_s = 0.0
         self._is_shedding = False
+
+    @property
+    def has_tracks(self) -> bool:
+        return bool(self._watcher.tracks)
 
     def handle(self, request: Request, relief: Relief = Relief.NONE) -> Task[Reply]:
         reply, decoder = Reply(), self._decoder
@@ -68,11 +82,17 @@ class Camera:
     def _examine(self, frames: list[Frame], slowdown: int, reply: Reply) -> Task[None]:
         settings, watcher = self.setup.settings, self._watcher
         for frame in frames:
-            if not (tick := self._clock.tick(frame.time_s, slowdown)):
+            # A window needs every frame, so it is its stride that overload stretches.
+            is_window = isinstance(watcher, WindowWatcher)
+            if not (tick := self._clock.tick(frame.time_s, 1 if is_window else slowdown)):
                 continue
             self._time_s = frame.time_s
-            picture = frame.picture(settings.rotation, settings.mirror)
-            self._conclude((yield from watcher.examine(picture, frame.time_s, tick)), reply)
+            if isinstance(watcher, WindowWatcher):
+                outcome = yield from watcher.examine(frame, tick, slowdown)
+            else:
+                picture = frame.picture(settings.rotation, settings.mirror)
+                outcome = yield from watcher.examine(picture, frame.time_s, tick)
+            self._conclude(outcome, reply)
             if self.setup.tracks:
                 self._shown_last = {track.number: self._state(track) for track in watcher.tracks}
                 reply.tracks += self._shown_last.values()
@@ -101,7 +121,7 @@ class Camera:
             )
             reply.events.append(gesture)
 
-    def _state(self, track: Track) -> TrackState:
+    def _state(self, track: Subject) -> TrackState:
         leader = track.leader
         return TrackState(
             track=track.number,

@@ -1,22 +1,27 @@
 """Names the gesture in a photo or a short clip, remembering nothing."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from beckon_backend.clock import Clock
-from beckon_backend.contract import NO_GESTURE, Reply, Request
-from beckon_backend.decode import Decoder
+from beckon_backend.contract import NO_GESTURE, Packet, Reply, Request, Setup
+from beckon_backend.decode import Decoder, Frame
 from beckon_backend.driver import Task
 from beckon_backend.errors import InputError
 from beckon_backend.looking import Looker
+from beckon_backend.manifest import StreamingManifest
 from beckon_backend.pack import Manifest
 from beckon_backend.picture import Floats, Picture
 from beckon_backend.routing import Candidate
 from beckon_backend.search import search
 from beckon_backend.watching import Watcher
+from beckon_backend.window.judging import classify_clip
+from beckon_backend.window.manifest import WindowManifest
 
 _MOST_CANDIDATES = 12
+_MOST_FRAMES, _FIRST_STEP_S = 32, 0.125
 _CLEAREST_SHARE = 0.25
 """A clip is judged on this share of its frames, since a gesture seldom fills it."""
 
@@ -25,32 +30,70 @@ def classify(manifest: Manifest, request: Request) -> Task[Reply]:
     setup = request.setup
     if setup is None:
         raise InputError("a request to classify needs a setup")
-    looker, decoder = Looker(manifest, setup.settings.sensitivity), Decoder(setup)
-    watcher = Watcher(manifest, setup.settings.sensitivity, manifest.labels, lambda _: True)
-    clock, by_frame, moved = Clock(manifest.search), [], np.zeros(len(manifest.labels))
-    for packet in [*request.packets, None]:
+    frames = _decoded(setup, request.packets)
+    if isinstance(manifest, WindowManifest):
+        scores = yield from classify_clip(manifest, setup, frames)
+    else:
+        scores = yield from _judge_hands(manifest, setup, frames)
+    ranked = sorted(scores.items(), key=lambda item: -item[1])
+    return Reply(scores={label: round(score, 4) for label, score in ranked})
+
+
+def _decoded(setup: Setup, packets: list[Packet]) -> Iterator[Frame]:
+    decoder, is_empty = Decoder(setup), True
+    for packet in [*packets, None]:
         trouble = decoder.trouble
         for frame in decoder.decode(packet) if packet else decoder.interrupt("the clip has ended"):
-            picture = frame.picture(setup.settings.rotation, setup.settings.mirror)
-            by_frame.append((yield from _clearest_hand(manifest, looker, picture)))
-            if tick := clock.tick(frame.time_s):
-                outcome = yield from watcher.examine(picture, frame.time_s, tick)
-                for firing in (fired.firing for fired in outcome.fired):
-                    moved[firing.label] = max(moved[firing.label], firing.confidence)
-    if not by_frame:
+            if frame.time_s >= 0:
+                is_empty = False
+                yield frame
+    if is_empty:
         raise InputError(f"no frame could be decoded: {trouble}")
+
+
+def _judge_hands(
+    manifest: StreamingManifest, setup: Setup, frames: Iterator[Frame]
+) -> Task[dict[str, float]]:
+    settings, search = setup.settings, manifest.search
+    looker = Looker(manifest, settings.sensitivity)
+    watcher = Watcher(manifest, settings.sensitivity, manifest.labels, lambda _: True)
+    clock = Clock(search.look_hz, search.looks_per_glance)
+    kept, moved = _Spaced(), np.zeros(len(manifest.labels))
+    for frame in frames:
+        kept.offer(frame)
+        if tick := clock.tick(frame.time_s):
+            picture = frame.picture(settings.rotation, settings.mirror)
+            outcome = yield from watcher.examine(picture, frame.time_s, tick)
+            for firing in (fired.firing for fired in outcome.fired):
+                moved[firing.label] = max(moved[firing.label], firing.confidence)
+    by_frame = []
+    for frame in kept.frames:
+        picture = frame.picture(settings.rotation, settings.mirror)
+        by_frame.append((yield from _clearest_hand(manifest, looker, picture)))
     by_frame.sort(key=lambda scores: -scores.sum())
     held = np.mean(by_frame[: math.ceil(_CLEAREST_SHARE * len(by_frame))], axis=0)
     # The shape of a hand that makes a moving gesture is beside the point.
     moved *= manifest.to_labels(manifest.motion.classes).any(axis=0)
     moved /= max(moved.sum(), 1)
     mean = (moved + held * (1 - moved.sum())).tolist()
-    scores = dict(zip(manifest.labels, mean, strict=True)) | {NO_GESTURE: max(1 - sum(mean), 0)}
-    ranked = sorted(scores.items(), key=lambda item: -item[1])
-    return Reply(scores={label: round(score, 4) for label, score in ranked})
+    return dict(zip(manifest.labels, mean, strict=True)) | {NO_GESTURE: max(1 - sum(mean), 0)}
 
 
-def _clearest_hand(manifest: Manifest, looker: Looker, picture: Picture) -> Task[Floats]:
+class _Spaced:
+    """Keeps a few evenly spaced frames of a clip whose length is not known."""
+
+    def __init__(self) -> None:
+        self.frames: list[Frame] = []
+        self._step_s = _FIRST_STEP_S
+
+    def offer(self, frame: Frame) -> None:
+        if not self.frames or abs(frame.time_s - self.frames[-1].time_s) >= self._step_s:
+            self.frames.append(frame)
+        if len(self.frames) > _MOST_FRAMES:
+            self.frames, self._step_s = self.frames[::2], self._step_s * 2
+
+
+def _clearest_hand(manifest: StreamingManifest, looker: Looker, picture: Picture) -> Task[Floats]:
     candidates, _ = yield from search(picture, picture, [picture.bounds], manifest.search)
     hands = yield from looker.zoom(picture, candidates[:_MOST_CANDIDATES])
     first = yield from looker.look(picture, hands)

@@ -3,8 +3,6 @@
 import math
 from typing import NamedTuple
 
-from beckon_backend.pack import SearchSettings
-
 LONGEST_STEP_S = 1.1
 """Frames further apart than this have a gap between them."""
 LONGEST_BRIDGED_GAP_S = 10.0
@@ -27,11 +25,15 @@ class Tick(NamedTuple):
     gap_s: float | None
 
 
+def slot_at(time_s: float, rate_hz: float) -> int:
+    return math.floor(time_s * rate_hz + _ROUNDING_SLOTS)
+
+
 class Clock:
     """Picks the first frame of each slot of `1 / look_hz` seconds."""
 
-    def __init__(self, settings: SearchSettings) -> None:
-        self._settings = settings
+    def __init__(self, look_hz: float, looks_per_glance: int = 1) -> None:
+        self._look_hz, self._looks_per_glance = look_hz, looks_per_glance
         self._last_s: float | None = None
         self._doubted = self._broken = False
 
@@ -40,7 +42,7 @@ class Clock:
 
     def tick(self, time_s: float, slowdown: int = 1) -> Tick | None:
         """`slowdown` stretches the slots, under overload."""
-        last_s, look_s = self._last_s, 1 / self._settings.look_hz
+        last_s, look_s = self._last_s, 1 / self._look_hz
         if time_s < 0:  # lead-in, which a trimmed file needs decoded but does not show
             return None
         if last_s is None or self._broken or not -look_s < time_s - last_s <= LONGEST_STEP_S:
@@ -51,14 +53,11 @@ class Clock:
             self._last_s, self._doubted, self._broken = time_s, False, False
             return Tick(look_s, True, None if last_s is None else abs(time_s - last_s))
         self._doubted = False
-        slot, last_slot = (
-            math.floor(moment_s / look_s + _ROUNDING_SLOTS) // slowdown
-            for moment_s in (time_s, last_s)
-        )
+        slot, last_slot = (slot_at(own_s, self._look_hz) // slowdown for own_s in (time_s, last_s))
         if slot <= last_slot:
             return None
         self._last_s = time_s
-        per_glance = self._settings.looks_per_glance
+        per_glance = self._looks_per_glance
         # One frame is never enough for an event, however few frames there are.
         step_s = min(time_s - last_s, 2 * look_s)
         return Tick(step_s, slot // per_glance > last_slot // per_glance, None)

@@ -13,7 +13,7 @@ from beckon_backend.geometry import Box
 from beckon_backend.picture import Pixels
 
 GESTURES_MODEL, CLASSIFY_MODEL = "gestures", "classify"
-SETUP, DATA, INDEX, REPLY = "SETUP", "DATA", "INDEX", "REPLY"
+SETUP, DATA, INDEX, DEPTH, REPLY = "SETUP", "DATA", "INDEX", "DEPTH", "REPLY"
 NO_GESTURE = "none"
 
 MAX_PIXELS = 4096 * 3072
@@ -25,10 +25,11 @@ MAX_HOLD_S = 0.07
 IDLE_TIMEOUT_S = 10.0
 """A server with the default settings forgets a camera that is silent for this long."""
 
-Codec = Literal["h264", "hevc", "jpeg", "yuv420p", "bgr24", "rgb24", "gray"]
+Codec = Literal["h264", "hevc", "jpeg", "yuv420p", "bgr24", "rgb24", "gray", "gray16"]
 Rotation = Literal[0, 90, 180, 270]
-RAW_CODECS = ("yuv420p", "bgr24", "rgb24", "gray")
+RAW_CODECS = ("yuv420p", "bgr24", "rgb24", "gray", "gray16")
 
+_NOTHING = np.zeros((1, 0), np.uint8)
 _Fraction = Annotated[float, Field(ge=0, le=1)]
 _Name = Annotated[str, Field(min_length=1, max_length=255)]
 Polygon = Annotated[list[tuple[_Fraction, _Fraction]], Field(min_length=3, max_length=64)]
@@ -57,6 +58,7 @@ class Settings(Strict):
         sensitivity: Higher misses fewer gestures and raises more false events.
         zones: If there are any, only hands inside one count, and events name it.
         masks: Hands inside these never count.
+        depth_unit_m: What a step of 16-bit depth stands for. Most cameras count millimetres.
     """
 
     rotation: Rotation = 0
@@ -65,6 +67,23 @@ class Settings(Strict):
     sensitivity: _Fraction = 0.5
     zones: Annotated[dict[_Name, Polygon], Field(max_length=32)] = {}
     masks: Annotated[list[Polygon], Field(max_length=32)] = []
+    depth_unit_m: Annotated[float, Field(gt=0, le=1)] = 0.001
+
+
+class DepthFormat(Strict):
+    """Raw depth that comes with each colour frame, and shows the same view."""
+
+    codec: Literal["gray", "gray16"]
+    width: Annotated[int, Field(ge=2, le=4096)]
+    height: Annotated[int, Field(ge=2, le=4096)]
+
+    @property
+    def dtype(self) -> str:
+        return "u1" if self.codec == "gray" else "<u2"
+
+    @property
+    def frame_bytes(self) -> int:
+        return self.width * self.height * np.dtype(self.dtype).itemsize
 
 
 class Setup(Strict):
@@ -76,6 +95,7 @@ class Setup(Strict):
     parameter_sets: bytes = b""
     width: Annotated[int, Field(ge=0)] = 0
     height: Annotated[int, Field(ge=0)] = 0
+    depth: DepthFormat | None = None
     live: bool = False
     tracks: bool = False
     settings: Settings = Settings()
@@ -101,6 +121,11 @@ class Packet(NamedTuple):
     data: bytes | memoryview
     time_us: int
     flags: int = Flag.KEYFRAME.value
+    depth: bytes | memoryview = b""
+
+    @property
+    def size(self) -> int:
+        return len(self.data) + len(self.depth)
 
     @property
     def is_keyframe(self) -> bool:
@@ -126,6 +151,8 @@ class Request:
             DATA: to_tensor(b"".join([packet.data for packet in self.packets])),
             INDEX: np.array(index, "<i8").reshape(1, -1, 3),
         }
+        if depth := b"".join([packet.depth for packet in self.packets]):
+            tensors[DEPTH] = to_tensor(depth)
         if self.setup:
             tensors[SETUP] = to_tensor(self.setup.model_dump_json(exclude_defaults=True).encode())
         return tensors
@@ -133,12 +160,13 @@ class Request:
     @classmethod
     def from_tensors(cls, tensors: Mapping[str, Pixels], start: bool, end: bool) -> "Request":
         """Check and unpack what a client sent. The packets are views of `tensors`, not copies."""
-        data, index = tensors[DATA], tensors[INDEX]
-        if len(data) != 1:
-            raise InputError(f"the batch dimension is {len(data)}; it must be 1")
-        if data.size > MAX_REQUEST_BYTES or index.shape[1] > MAX_REQUEST_PACKETS:
+        data, index, depth = tensors[DATA], tensors[INDEX], tensors.get(DEPTH, _NOTHING)
+        if len(data) != 1 or len(depth) != 1:
+            raise InputError(f"the batch dimension is {max(len(data), len(depth))}; it must be 1")
+        size, count = data.size + depth.size, index.shape[1]
+        if size > MAX_REQUEST_BYTES or count > MAX_REQUEST_PACKETS:
             raise InputError(
-                f"{index.shape[1]} packets in {data.size} bytes; a request may hold "
+                f"{count} packets in {size} bytes; a request may hold "
                 f"{MAX_REQUEST_PACKETS} packets and {MAX_REQUEST_BYTES} bytes"
             )
         packets, offset, view = [], 0, data[0].data
@@ -149,6 +177,11 @@ class Request:
             offset += length
         if offset != data.size:
             raise InputError(f"{INDEX} adds up to {offset} bytes, but {DATA} has {data.size}")
+        if depth.size:
+            if not count or depth.size % count:
+                raise InputError(f"{DEPTH}'s {depth.size} bytes are not {count} equal frames")
+            frames = depth.reshape(count, -1)
+            packets = [own._replace(depth=frames[i].data) for i, own in enumerate(packets)]
         if start != (SETUP in tensors):
             raise InputError(f"{SETUP} must come with a sequence's first request, and only then")
         return cls(packets, _read_setup(tensors[SETUP]) if start else None, end)
@@ -214,6 +247,12 @@ class Fault(BaseModel, frozen=True):
     message: str
 
 
+class PackInfo(BaseModel, frozen=True):
+    kind: str
+    modality: str
+    gestures: list[str]
+
+
 class Reply(BaseModel):
     """The answer to one request, as JSON. Fields at their defaults are left out.
 
@@ -222,6 +261,8 @@ class Reply(BaseModel):
         holding: Tracks whose gesture has fired and is still under way.
         shed: Frames dropped because the server is overloaded.
         lost: Frames dropped because they, or frames that they depend on, could not be decoded.
+        room: The most packets that the next request should hold, if the pack is a slow one.
+        pack: What is being served. It answers a sequence that starts and ends with no packets.
         scores: From `classify` only: each label's probability.
     """
 
@@ -231,6 +272,8 @@ class Reply(BaseModel):
     holding: list[int] = Field(default_factory=list)
     shed: int = 0
     lost: int = 0
+    room: int = 0
+    pack: PackInfo | None = None
     scores: dict[str, float] | None = None
     error: Fault | None = None
 

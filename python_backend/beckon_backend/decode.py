@@ -12,20 +12,61 @@ from beckon_backend.picture import GREY, Picture, Pixels, orient
 
 _FFMPEG_NAMES = {"h264": "h264", "hevc": "hevc", "jpeg": "mjpeg"}
 _READY_FORMATS = ("yuv420p", "yuvj420p")
+_CHROMA_NOISE, _COLOURED_SHARE = 3, 0.005
+_MOST_REORDERED = 18
+"""H.264 and H.265 hold back 16 frames at most."""
 
 
 class Frame:
-    """A decoded frame. Nothing is converted until its picture is asked for."""
+    """A decoded frame. Nothing is converted until it is asked for.
 
-    __slots__ = ("_pixels", "time_s")
+    Attributes:
+        depth: What came with it from a camera that gives both colour and depth.
+    """
+
+    __slots__ = ("_pixels", "depth", "time_s")
 
     def __init__(self, time_s: float, pixels: "av.VideoFrame | tuple[Setup, Pixels]") -> None:
         self.time_s, self._pixels = time_s, pixels
+        self.depth: Pixels | None = None
 
     def picture(self, rotation: int = 0, mirror: bool = False) -> Picture:
+        return Picture(*(orient(plane, rotation, mirror) for plane in self._planes()))
+
+    def rgb(self) -> Pixels:
+        """At full range, as a player shows it."""
+        return self._converted("rgb24")
+
+    def grey(self) -> Pixels:
+        """The same in one channel, which has 16 bits if it was sent so."""
+        if isinstance(self._pixels, tuple) and self._pixels[0].codec == "gray16":
+            return _raw_image(*self._pixels)
+        return self._converted("gray")
+
+    @property
+    def has_colour(self) -> bool:
+        """Whether it has more than coding leaves in a grey picture."""
+        chroma = np.stack([plane[::4, ::4] for plane in self._planes()[1:]])
+        is_coloured = (chroma < GREY - _CHROMA_NOISE) | (chroma > GREY + _CHROMA_NOISE)
+        return bool(np.count_nonzero(is_coloured) > _COLOURED_SHARE * chroma.size)
+
+    def _planes(self) -> list[Pixels]:
         pixels = self._pixels
-        planes = planes_of(pixels) if isinstance(pixels, av.VideoFrame) else _raw_planes(*pixels)
-        return Picture(*(orient(plane, rotation, mirror) for plane in planes))
+        return planes_of(pixels) if isinstance(pixels, av.VideoFrame) else _raw_planes(*pixels)
+
+    def _converted(self, to: str) -> Pixels:
+        frame = self._pixels
+        if isinstance(frame, tuple):
+            codec: str = frame[0].codec
+            if codec == "yuv420p":
+                planes = self._planes()
+                image = np.concatenate(planes, axis=None).reshape(-1, planes[0].shape[1])
+            else:
+                image = _top_bits(_raw_image(*frame))
+            if (codec := codec.replace("gray16", "gray")) == to:
+                return image
+            frame = av.VideoFrame.from_ndarray(image, codec)
+        return frame.to_ndarray(format=to, dst_color_range="JPEG", threads=1)
 
 
 class Decoder:
@@ -39,6 +80,7 @@ class Decoder:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._context = None if setup.codec in RAW_CODECS else _open(setup)
+        self._depths: dict[float, Pixels] = {}
         self.lost = 0
         self.trouble: str | None = "the stream has not had a keyframe yet"
 
@@ -47,9 +89,11 @@ class Decoder:
 
     def decode(self, packet: Packet) -> list[Frame]:
         """The frames that this packet completes, in the order that they are shown."""
+        if packet.depth or self._setup.depth:
+            self._keep_depth(packet)
         if self._context is None:
             self.trouble = None
-            return [_raw_frame(self._setup, packet)]
+            return self._with_depth([_raw_frame(self._setup, packet)])
         frames = []
         if self.can_start_at(packet):
             self.trouble = None
@@ -59,7 +103,7 @@ class Decoder:
             coded.update(cast(bytes, packet.data))
             coded.pts = packet.time_us
             try:
-                return _frames(self._context.decode(coded))
+                return self._with_depth(_frames(self._context.decode(coded)))
             except av.FFmpegError as error:
                 frames = self.interrupt(f"a packet could not be decoded: {error.strerror}")
         self.lost += 1
@@ -71,11 +115,28 @@ class Decoder:
             return []
         self.trouble = why
         try:
-            return _frames(self._context.decode(None))
+            return self._with_depth(_frames(self._context.decode(None)))
         except av.FFmpegError:
             return []
         finally:
             self._context.flush_buffers()
+
+    def _keep_depth(self, packet: Packet) -> None:
+        """It waits for its frame, which the decoder may give later."""
+        declared = self._setup.depth
+        if declared is None or len(packet.depth) != declared.frame_bytes:
+            wanted = declared.frame_bytes if declared else "none"
+            raise InputError(f"a frame has {len(packet.depth)} bytes of depth; {wanted} are due")
+        depth = np.frombuffer(packet.depth, declared.dtype).reshape(declared.height, -1)
+        self._depths[packet.time_us / 1e6] = depth.copy()  # the request's memory is not ours
+        if len(self._depths) > _MOST_REORDERED:
+            del self._depths[next(iter(self._depths))]
+
+    def _with_depth(self, frames: list[Frame]) -> list[Frame]:
+        if self._depths:
+            for frame in frames:
+                frame.depth = self._depths.pop(frame.time_s, None)
+        return frames
 
 
 def _open(setup: Setup) -> av.VideoCodecContext:
@@ -111,7 +172,9 @@ def planes_of(frame: av.VideoFrame) -> list[Pixels]:
 def _raw_frame(setup: Setup, packet: Packet) -> Frame:
     area = setup.width * setup.height
     chroma = 2 * ((setup.width + 1) // 2) * ((setup.height + 1) // 2)
-    expected = {"yuv420p": area + chroma, "gray": area}.get(setup.codec, 3 * area)
+    expected = {"yuv420p": area + chroma, "gray": area, "gray16": 2 * area}.get(
+        setup.codec, 3 * area
+    )
     if len(packet.data) != expected:
         raise InputError(
             f"a {setup.width}x{setup.height} {setup.codec} frame has {expected} bytes, "
@@ -120,15 +183,24 @@ def _raw_frame(setup: Setup, packet: Packet) -> Frame:
     return Frame(packet.time_us / 1e6, (setup, np.frombuffer(packet.data, np.uint8)))
 
 
+def _raw_image(setup: Setup, data: Pixels) -> Pixels:
+    image = data.view("<u2") if setup.codec == "gray16" else data
+    return image.reshape(setup.height, setup.width, *([] if "gray" in setup.codec else [3]))
+
+
+def _top_bits(image: Pixels) -> Pixels:
+    return image if image.dtype == np.uint8 else (image >> 8).astype(np.uint8)
+
+
 def _raw_planes(setup: Setup, data: Pixels) -> list[Pixels]:
     height, width = setup.height, setup.width
     rows, columns = height // 2, width // 2
-    if setup.codec in ("bgr24", "rgb24"):
+    if setup.codec != "yuv420p":
+        image = _raw_image(setup, data)[: rows * 2, : columns * 2]
+        if image.ndim == 2:
+            return [_top_bits(image), *np.full((2, rows, columns), GREY, np.uint8)]
         code = cv2.COLOR_BGR2YUV_I420 if setup.codec == "bgr24" else cv2.COLOR_RGB2YUV_I420
-        data = cv2.cvtColor(data.reshape(height, width, 3)[: rows * 2, : columns * 2], code).ravel()
-        height, width = rows * 2, columns * 2
+        data, height, width = cv2.cvtColor(image, code).ravel(), rows * 2, columns * 2
     luma = data[: height * width].reshape(height, width)[: rows * 2, : columns * 2]
-    if setup.codec == "gray":
-        return [luma, *np.full((2, rows, columns), GREY, np.uint8)]
     chroma = data[height * width :].reshape(2, (height + 1) // 2, (width + 1) // 2)
     return [luma, *chroma[:, :rows, :columns]]

@@ -9,7 +9,7 @@ import numpy as np
 from beckon_backend.change import Recall
 from beckon_backend.driver import Call, Task
 from beckon_backend.geometry import Box
-from beckon_backend.pack import FOLLOWER, Manifest
+from beckon_backend.manifest import FOLLOWER, StreamingManifest
 from beckon_backend.picture import Picture
 from beckon_backend.pursuit import Pursuit, is_hanging
 from beckon_backend.routing import Candidate, Rejections, best_patches, distinct
@@ -23,7 +23,7 @@ LEAST_FIT = 0.035
 class Following:
     """One camera's use of the follower, from one gap in its stream to the next."""
 
-    def __init__(self, manifest: Manifest) -> None:
+    def __init__(self, manifest: StreamingManifest) -> None:
         self._geometry, self._settings = manifest.geometry, manifest.search
         self._rejections, self._recall = Rejections(), Recall()
 

@@ -4,7 +4,7 @@ import math
 import statistics
 from collections import deque
 
-from beckon_backend.pack import GateSettings
+from beckon_backend.manifest import GateSettings
 
 TIME_TOLERANCE_S = 1e-6
 

@@ -52,6 +52,13 @@ class Box(NamedTuple):
     def moved(self, dx: float, dy: float) -> "Box":
         return Box(self.x0 + dx, self.y0 + dy, self.x1 + dx, self.y1 + dy)
 
+    def within(self, region: "Box") -> "Box":
+        """From fractions of a region to the units that the region is in."""
+        x, y, width, height = region.x0, region.y0, region.width, region.height
+        return Box(
+            x + self.x0 * width, y + self.y0 * height, x + self.x1 * width, y + self.y1 * height
+        )
+
     def mirrored(self, width: float) -> "Box":
         """Where it lands when a picture of this width is flipped left to right."""
         return Box(width - self.x1, self.y0, width - self.x0, self.y1)

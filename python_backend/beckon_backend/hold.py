@@ -4,7 +4,7 @@ from beckon_backend.activation import Activation, Firing
 from beckon_backend.change import Thumbnail
 from beckon_backend.gate import Gate
 from beckon_backend.looking import Sighting
-from beckon_backend.pack import Manifest
+from beckon_backend.manifest import StreamingManifest
 from beckon_backend.picture import Picture
 from beckon_backend.pursuit import Pursuit
 from beckon_backend.routing import Candidate
@@ -27,7 +27,7 @@ class Hold:
 
     def __init__(
         self,
-        manifest: Manifest,
+        manifest: StreamingManifest,
         picture: Picture,
         time_s: float,
         sighting: Sighting,

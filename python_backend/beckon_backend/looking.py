@@ -9,7 +9,7 @@ import numpy as np
 from beckon_backend.activation import odds_of, reweighing
 from beckon_backend.driver import Call, Task
 from beckon_backend.geometry import Box
-from beckon_backend.pack import CLASSIFIER, LOCATOR, Manifest
+from beckon_backend.manifest import CLASSIFIER, LOCATOR, StreamingManifest
 from beckon_backend.picture import Floats, Picture
 from beckon_backend.routing import Candidate, best_patches, box_in_window, distinct
 
@@ -41,7 +41,7 @@ class Sighting:
 
 
 class Looker:
-    def __init__(self, manifest: Manifest, sensitivity: float) -> None:
+    def __init__(self, manifest: StreamingManifest, sensitivity: float) -> None:
         self._geometry = manifest.geometry
         self._settings = manifest.search
         self._odds = odds_of(sensitivity)

@@ -8,7 +8,7 @@ import numpy as np
 from beckon_backend.activation import Activation, Firing, odds_of, reweighing
 from beckon_backend.driver import Call, Task
 from beckon_backend.gate import Gate
-from beckon_backend.pack import HEAD, Manifest
+from beckon_backend.manifest import HEAD, StreamingManifest
 from beckon_backend.picture import Floats
 from beckon_backend.pursuit import Pursuit
 
@@ -25,7 +25,7 @@ _READ_LOWERED_S = 0.6
 class Movement:
     """One hand's pursuit, gate and activation."""
 
-    def __init__(self, manifest: Manifest, pursuit: Pursuit) -> None:
+    def __init__(self, manifest: StreamingManifest, pursuit: Pursuit) -> None:
         self.pursuit = pursuit
         self.gate = Gate(manifest.motion.gate)
         self.activation = Activation(manifest.motion.activation)
@@ -76,7 +76,7 @@ class Movement:
 
 
 class MotionReader:
-    def __init__(self, manifest: Manifest, sensitivity: float) -> None:
+    def __init__(self, manifest: StreamingManifest, sensitivity: float) -> None:
         motion = manifest.motion
         self._ages_s = np.arange(motion.steps, -1, -1) / motion.step_hz
         self._odds, self._outshone_odds = odds_of(sensitivity), manifest.search.outshone_odds

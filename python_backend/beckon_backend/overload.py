@@ -40,7 +40,8 @@ class Overload:
         self._busy = 1 - (1 - self._busy) * math.exp((start_s - end_s) / _BUSY_MEMORY_S)
         self._worked_until_s = end_s
 
-    def measure(self, lag: Lag, packets: list[Packet], now_s: float) -> None:
+    def measure(self, lag: Lag, packets: list[Packet], now_s: float, allowance_s: float) -> None:
+        """`allowance_s` is the delay that a slow network causes even when it keeps up."""
         if not packets:
             return
         # The middle packet is proof against B-frames, and against one wild timestamp in three.
@@ -48,7 +49,7 @@ class Overload:
         # With time to spare, lateness comes from the network or a clock, and shedding is no cure.
         if self._busy < _SATURATED or offset_s < lag.offset_s:
             lag.offset_s = offset_s
-        lag.lag_s = offset_s - lag.offset_s
+        lag.lag_s = offset_s - lag.offset_s - allowance_s
 
     def reliefs(self, lags: dict[int, Lag], now_s: float) -> dict[int, Relief]:
         """Cameras skip in turn: of those far behind, the ones that skipped longest ago.

@@ -7,7 +7,7 @@ from beckon_backend.driver import Task
 from beckon_backend.geometry import Box
 from beckon_backend.hold import Hold
 from beckon_backend.looking import Looker, Sighting
-from beckon_backend.pack import Manifest
+from beckon_backend.manifest import StreamingManifest
 from beckon_backend.picture import Picture
 from beckon_backend.routing import Candidate, Rejections
 
@@ -16,7 +16,7 @@ _MOST_POSTPONED = 16
 
 
 class PoseFinder:
-    def __init__(self, manifest: Manifest, sensitivity: float) -> None:
+    def __init__(self, manifest: StreamingManifest, sensitivity: float) -> None:
         self._manifest = manifest
         self._looker = Looker(manifest, sensitivity)
         self._flip = False

@@ -8,7 +8,7 @@ import numpy as np
 
 from beckon_backend.driver import Call, Task
 from beckon_backend.geometry import Box
-from beckon_backend.pack import DETECTOR, SearchSettings
+from beckon_backend.manifest import DETECTOR, SearchSettings
 from beckon_backend.picture import GREY, Picture
 from beckon_backend.routing import DETECTOR_MULTIPLE_PX, PATCH_PX, Candidate, best_patches, distinct
 

@@ -10,7 +10,9 @@ from beckon_backend.contract import IDLE_TIMEOUT_S, ErrorCode, Reply, Request
 from beckon_backend.driver import Networks, Task, drive
 from beckon_backend.errors import InputError
 from beckon_backend.overload import Lag, Overload, Relief
-from beckon_backend.pack import Manifest
+from beckon_backend.pack import Manifest, info_of
+from beckon_backend.window.manifest import WindowManifest
+from beckon_backend.window.pace import Pace
 
 _logger = logging.getLogger(__name__)
 
@@ -37,32 +39,40 @@ class Stage:
         self._max_cameras, self._idle_timeout_s, self._now = max_cameras, idle_timeout_s, now
         self._seats: dict[int, _Seat] = {}
         self._overload = Overload()
+        self._pace = Pace(manifest, networks, now) if isinstance(manifest, WindowManifest) else None
 
     @property
     def cameras(self) -> int:
         return len(self._seats)
 
+    @property
+    def strides(self) -> dict[str, int]:
+        """For a window pack: the frames between a live camera's runs of each network."""
+        return self._pace.strides() if self._pace else {}
+
     def sweep(self) -> None:
         """Forget silent cameras. Triton does not tell a model when it gives up on a sequence."""
         oldest_s = self._now() - self._idle_timeout_s
         self._seats = {key: seat for key, seat in self._seats.items() if seat.heard_s >= oldest_s}
+        self._plan()
 
     def forget(self, sequence: int) -> None:
         self._seats.pop(sequence, None)
 
     def execute(self, requests: Mapping[int, Request]) -> dict[int, Reply]:
         """Answer one request from each of some sequences. A fault in one touches no other."""
-        start_s, lags = self._now(), {}
+        start_s, lags, pace = self._now(), {}, self._pace
         for sequence, request in requests.items():
             if (seat := self._seats.get(sequence)) and seat.camera.setup.live and not request.setup:
-                self._overload.measure(seat.lag, request.packets, start_s)
+                allowance_s = pace.longest_round_s if pace else 0.0
+                self._overload.measure(seat.lag, request.packets, start_s, allowance_s)
                 lags[sequence] = seat.lag
         reliefs = self._overload.reliefs(lags, start_s)
         tasks = [
             self._answer(sequence, request, reliefs.get(sequence, Relief.NONE))
             for sequence, request in requests.items()
         ]
-        outcomes = drive(tasks, self._networks)
+        outcomes = drive(tasks, pace.timed if pace else self._networks)
         end_s, replies = self._now(), {}
         for (sequence, request), outcome in zip(requests.items(), outcomes, strict=True):
             if request.end or isinstance(outcome, Exception):
@@ -71,16 +81,30 @@ class Stage:
                 seat.heard_s = end_s
             replies[sequence] = as_reply(outcome)
         self._overload.record_work(start_s, end_s)
+        if pace:
+            pace.record_round(end_s - start_s, sum(len(own.packets) for own in requests.values()))
+            self._plan()
+            for sequence in requests.keys() - lags.keys():
+                replies[sequence].room = pace.room(self.cameras)
         return replies
+
+    def _plan(self) -> None:
+        if self._pace:
+            live = [seat.camera for seat in self._seats.values() if seat.camera.setup.live]
+            self._pace.plan(len(live), sum(camera.has_tracks for camera in live))
 
     def _answer(self, sequence: int, request: Request, relief: Relief) -> Task[Reply]:
         if request.setup:
             self.forget(sequence)
-            is_probe = request.end and not request.packets
-            if self.cameras >= self._max_cameras and not is_probe:
+            if request.end and not request.packets:
+                return Reply(pack=info_of(self._manifest))
+            if self.cameras >= self._max_cameras:
                 message = f"the server is full, and has no room for {request.setup.camera!r}"
                 return Reply.refusal(ErrorCode.FULL, message)
-            self._seats[sequence] = _Seat(Camera(self._manifest, request.setup), self._now())
+            camera = Camera(
+                self._manifest, request.setup, self._pace if request.setup.live else None
+            )
+            self._seats[sequence] = _Seat(camera, self._now())
         if sequence not in self._seats:
             return Reply.refusal(ErrorCode.RESTART, "this sequence is not known; start it again")
         return (yield from self._seats[sequence].camera.handle(request, relief))

@@ -9,8 +9,8 @@ from beckon_backend.following import LEAST_FIT, Following
 from beckon_backend.geometry import Box
 from beckon_backend.hold import Hold
 from beckon_backend.looking import Sighting
+from beckon_backend.manifest import StreamingManifest
 from beckon_backend.movement import Movement
-from beckon_backend.pack import Manifest
 from beckon_backend.picture import Picture
 from beckon_backend.posing import PoseFinder, owner
 from beckon_backend.pursuit import Pursuit
@@ -29,7 +29,11 @@ class Tracker:
     """`allows` says where hands count. Unless it `follows`, it keeps only hands that pose."""
 
     def __init__(
-        self, manifest: Manifest, sensitivity: float, allows: Callable[[Box], bool], follows: bool
+        self,
+        manifest: StreamingManifest,
+        sensitivity: float,
+        allows: Callable[[Box], bool],
+        follows: bool,
     ) -> None:
         self._manifest, self._allows, self._follows = manifest, allows, follows
         self._poses = PoseFinder(manifest, sensitivity)

@@ -1,15 +1,15 @@
 """One examined frame after another: pictures in, gestures out."""
 
 from collections.abc import Callable, Collection, Iterator
-from typing import NamedTuple
 
 from beckon_backend.activation import Firing
 from beckon_backend.clock import LONGEST_BRIDGED_GAP_S, Tick
 from beckon_backend.driver import Task
 from beckon_backend.geometry import Box
 from beckon_backend.hold import Hold
+from beckon_backend.manifest import StreamingManifest
 from beckon_backend.movement import MotionReader
-from beckon_backend.pack import Manifest
+from beckon_backend.outcome import Fired, Outcome
 from beckon_backend.picture import Picture
 from beckon_backend.routing import Candidate
 from beckon_backend.track import Track
@@ -19,26 +19,12 @@ _BESIDE_IN_HANDS = 2.5
 _FOLLOWED_WELL_BELOW = 0.35
 
 
-class Fired(NamedTuple):
-    """`box` is the hand as it fired, and `began_at` where a moving one set out from."""
-
-    track: int
-    firing: Firing
-    box: Box
-    began_at: Box
-
-
-class Outcome(NamedTuple):
-    fired: list[Fired]
-    ended: list[Track]
-
-
 class Watcher:
     """With no moving gesture among those `wanted`, it spends nothing on following hands."""
 
     def __init__(
         self,
-        manifest: Manifest,
+        manifest: StreamingManifest,
         sensitivity: float,
         wanted: Collection[str],
         allows: Callable[[Box], bool],

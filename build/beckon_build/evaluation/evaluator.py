@@ -7,65 +7,117 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from beckon.aio import DEFAULT_SETTINGS, AsyncClient, EngineName, PathName
-from beckon.sources import check_fps
-from beckon_backend.contract import Settings
+from beckon_backend.contract import PackInfo, Settings
 from beckon_backend.errors import InputError
-from beckon_backend.pack import DEFAULT_PACK, Pack
-from beckon_build.evaluation import scoring
-from beckon_build.evaluation.labels import LabelError, check_videos, gesture_named, read_labels
+from beckon_backend.pack import DEFAULT_PACK, Pack, info_of
+from beckon_build.corpora.labels import LabelError, gesture_named
+from beckon_build.evaluation import isolated, scoring
 from beckon_build.evaluation.matching import DEFAULT_TOLERANCE_S
-from beckon_build.evaluation.replay import Advance, Replayed, gestures_served, replay
-from beckon_build.evaluation.results import CurvePoint, Failure, Results
+from beckon_build.evaluation.replay import Advance, Replayed, pack_served, replay
+from beckon_build.evaluation.results import CurvePoint, Failure, IsolatedResults, Results
+from beckon_build.evaluation.sweep import run_sweep
+from beckon_build.evaluation.truth import read_truth
 
 
 async def evaluate(
     labels: PathName,
     *,
     videos: PathName | None = None,
+    split: str | None = None,
+    subset: str | None = None,
     server: str | None = None,
     engine: EngineName | None = None,
     pack: PathName | None = None,
     settings: Settings = DEFAULT_SETTINGS,
     sensitivities: Sequence[float] = (),
     tolerance_s: float = DEFAULT_TOLERANCE_S,
-    fps: float = 30.0,
+    fps: float | None = None,
+    sweep: bool = False,
     follow: Callable[[Advance], None] = lambda _: None,
 ) -> Results:
-    """Measure a pack on the videos that the CSV file `labels` names.
+    """Measure a pack on whole videos. `labels` is a CSV file that names them, or a data set.
 
     Args:
         videos: The folder that the file's paths start from, if not its own.
+        split, subset: Only these videos. The split is otherwise the held-out one, if there is one.
         server, engine, pack: As for `AsyncClient`, but the default engine is the local one.
         sensitivities: Each gives a point of the curve, and the first gives all else. Without any,
             the one in `settings` is used.
         tolerance_s: How long after a label's end an event may still find it.
-        fps: The rate of a folder of frames.
+        fps: The rate of a folder of frames: 30, or the data set's.
+        sweep: Also try each early threshold, way of averaging and gate filter, in this process.
         follow: Told of progress.
     """
     if not 0 <= tolerance_s < math.inf:
         raise InputError(f"the tolerance must be seconds from 0 up, not {tolerance_s}")
     if outside := [value for value in sensitivities if not 0 <= value <= 1]:
         raise InputError(f"a sensitivity must be from 0 to 1, not {outside[0]}")
-    check_fps(fps)
-    client = AsyncClient(server, engine=engine or (None if server else "local"), pack=pack)
-    file, pack_name = Path(labels), DEFAULT_PACK if pack is None else os.fspath(pack)
-    if server is None:
-        gestures = Pack.open(pack_name).manifest.labels
-    else:
-        async with client:
-            gestures = await gestures_served(client.engine)
+    if sweep and server:
+        raise InputError("a sweep changes the pack's settings, so it needs a pack, not a server")
+    client, pack_name, served = await _target(server, engine, pack)
     if settings.gestures is not None:
-        chosen = [gesture_named(name, gestures) for name in settings.gestures]
+        chosen = [gesture_named(name, served.gestures) for name in settings.gestures]
         settings = settings.model_copy(update={"gestures": chosen})
     trials = [
         settings.model_copy(update={"sensitivity": value})
         for value in dict.fromkeys(sensitivities or [settings.sensitivity])
     ]
-    labelled = read_labels(file, gestures, None if videos is None else Path(videos))
-    lengths_s = await asyncio.to_thread(check_videos, file, labelled, fps)
+    truth = await asyncio.to_thread(read_truth, labels, videos, served, fps, split, subset)
     async with client:
-        replayed = await replay(client.engine, labelled, lengths_s, trials, fps, follow)
-    return summarise(replayed, trials, gestures, tolerance_s, file, pack_name, server)
+        replayed = await replay(client.engine, truth, trials, follow)
+    results = summarise(
+        replayed, trials, served.gestures, tolerance_s, truth.place, pack_name, server
+    )
+    if not sweep:
+        return results
+    measured = {video.video for video in results.videos}
+    whole = [one for one in replayed if one.video.name in measured]
+    swept = await run_sweep(Pack.open(pack_name), truth, whole, trials[0], tolerance_s, follow)
+    return results.model_copy(update={"sweep": swept})
+
+
+async def evaluate_isolated(
+    labels: PathName,
+    *,
+    videos: PathName | None = None,
+    split: str | None = None,
+    subset: str | None = None,
+    server: str | None = None,
+    engine: EngineName | None = None,
+    pack: PathName | None = None,
+    settings: Settings = DEFAULT_SETTINGS,
+    fps: float | None = None,
+    follow: Callable[[Advance], None] = lambda _: None,
+) -> IsolatedResults:
+    """Cut out each labelled gesture and `classify` it. The arguments are `evaluate`'s."""
+    client, pack_name, served = await _target(server, engine, pack)
+    truth = await asyncio.to_thread(read_truth, labels, videos, served, fps, split, subset)
+    async with client:
+        clips, failures = await isolated.classify_all(client.engine, truth, settings, follow)
+    return IsolatedResults(
+        labels_file=_printable(str(truth.place)),
+        pack=_printable(pack_name) if server is None else None,
+        server=server,
+        settings=settings,
+        overall=isolated.accuracy(clips),
+        by_class=isolated.by_group(clips, lambda clip: clip.gesture),
+        by_subset=isolated.by_group(clips, lambda clip: clip.subset),
+        confusion=isolated.confusion(clips),
+        clips=clips,
+        failures=failures,
+    )
+
+
+async def _target(
+    server: str | None, engine: EngineName | None, pack: PathName | None
+) -> tuple[AsyncClient, str, PackInfo]:
+    """No engine is started yet, so that a mistake in the labels is told at once."""
+    client = AsyncClient(server, engine=engine or (None if server else "local"), pack=pack)
+    name = DEFAULT_PACK if pack is None else os.fspath(pack)
+    if server is None:
+        return client, name, info_of(Pack.open(name).manifest)
+    async with client:
+        return client, name, await pack_served(client.engine)
 
 
 def summarise(
@@ -117,6 +169,12 @@ def summarise(
         duration_s=sum(one.video.duration_s for one in judged),
         overall=scoring.scores(judged),
         by_class=scoring.by_class(judged, gestures),
+        by_subset={
+            subset: scoring.scores(
+                [own for own, one in zip(judged, whole, strict=True) if one.video.subset == subset]
+            )
+            for subset in sorted({one.video.subset for one in whole} - {""})
+        },
         by_hand_size=scoring.by_hand_size(judged),
         confusion=scoring.confusion(judged, gestures),
         curve=sorted(curve, key=lambda point: point.sensitivity),

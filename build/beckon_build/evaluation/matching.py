@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from beckon_build.evaluation.labels import Label
+from beckon_build.corpora.labels import Label
 from beckon_build.evaluation.observation import ROUNDING_S, Span
 
 DEFAULT_TOLERANCE_S = 0.5

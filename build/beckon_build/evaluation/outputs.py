@@ -7,7 +7,7 @@ from pathlib import Path
 
 from beckon_backend.errors import InputError
 from beckon_build.evaluation.report import report_html
-from beckon_build.evaluation.results import Results
+from beckon_build.evaluation.results import IsolatedResults, Results
 
 _FILES = ("results.json", "report.html")
 
@@ -30,7 +30,7 @@ def check_folder(folder: Path, overwrite: bool) -> None:
         raise InputError(f"{folder}: cannot be written: {error.strerror}") from error
 
 
-def write_results(results: Results, folder: Path, overwrite: bool) -> list[Path]:
+def write_results(results: Results | IsolatedResults, folder: Path, overwrite: bool) -> list[Path]:
     """Returns the files. Their names are numbered if another run has taken them meanwhile."""
     texts = results.model_dump_json(indent=1) + "\n", report_html(results)
     folder.mkdir(parents=True, exist_ok=True)

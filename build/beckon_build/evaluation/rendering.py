@@ -4,7 +4,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from beckon_build.evaluation.numerals import clock_text
+from beckon_build.corpora.numerals import clock_text
 from beckon_build.evaluation.results import Delay
 
 UNDEFINED = "-"
@@ -23,7 +23,11 @@ def rate(per_hour: float | None) -> str:
 
 
 def median_delay(delay: Delay | None) -> str:
-    return UNDEFINED if delay is None else f"{delay.median:.2f} s"
+    return seconds(delay.median if delay else None)
+
+
+def seconds(time_s: float | None) -> str:
+    return UNDEFINED if time_s is None else f"{time_s:.2f} s"
 
 
 def counted(number: int, noun: str) -> str:
@@ -45,6 +49,11 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters.update(
-        percent=percent, rate=rate, median_delay=median_delay, counted=counted, clock=clock_text
+        percent=percent,
+        seconds=seconds,
+        rate=rate,
+        median_delay=median_delay,
+        counted=counted,
+        clock=clock_text,
     )
     return environment

@@ -9,12 +9,12 @@ from beckon.pump import Job, pump
 from beckon.sequence import error_of
 from beckon.sources import Source
 from beckon.sources.footage import Footage
-from beckon_backend.contract import NO_GESTURE, Packet, Request, Settings, Setup
+from beckon_backend.contract import Packet, PackInfo, Request, Settings, Setup
 from beckon_backend.errors import InputError, ServerError
-from beckon_build.evaluation.labels import LabelledVideo
+from beckon_build.corpora.labels import LabelledVideo
 from beckon_build.evaluation.observation import Observation
+from beckon_build.evaluation.truth import Truth
 
-_GESTURES_FOLLOW = "the pack has "
 _LONGEST_CAMERA_NAME = 200
 
 
@@ -54,25 +54,21 @@ class _TimedSource(Source):
                 yield packet
 
 
-async def gestures_served(engine: Engine) -> list[str]:
-    """A server lists its pack's gestures when it is asked for one that no pack may have."""
-    setup = Setup(camera="evaluate", codec="jpeg", settings=Settings(gestures=[NO_GESTURE]))
+async def pack_served(engine: Engine) -> PackInfo:
     link = engine.link()
     try:
-        fault = (await link.exchange(Request([], setup, end=True))).error
+        reply = await link.exchange(Request([], Setup(camera="evaluate", codec="jpeg"), end=True))
     finally:
         await link.close()
-    if fault and _GESTURES_FOLLOW in fault.message:
-        return fault.message.partition(_GESTURES_FOLLOW)[2].split(", ")
-    raise error_of(fault) if fault else ServerError("the server does not name its gestures")
+    if reply.pack:
+        return reply.pack
+    raise error_of(reply.error) if reply.error else ServerError("the server does not name its pack")
 
 
 async def replay(
     engine: Engine,
-    videos: Sequence[LabelledVideo],
-    lengths_s: Sequence[float | None],
+    truth: Truth,
     trials: Sequence[Settings],
-    fps: float,
     follow: Callable[[Advance], None],
 ) -> list[Replayed]:
     """Run every video under every trial's settings. Only the first trial follows the hands.
@@ -80,13 +76,13 @@ async def replay(
     All runs share one queue, longest first, so that a long video's trials go side by side and no
     core is left idle at the end.
     """
-    replayed = [Replayed(video, [Observation() for _ in trials]) for video in videos]
+    replayed = [Replayed(video, [Observation() for _ in trials]) for video in truth.videos]
     jobs, runs = list[Job](), dict[str, tuple[Replayed, Observation, float]]()
-    declared_s = [length_s or 0.0 for length_s in lengths_s]
+    declared_s = [length_s or 0.0 for length_s in truth.lengths_s]
     for one, length_s in sorted(zip(replayed, declared_s, strict=True), key=lambda pair: -pair[1]):
         for settings, observation in zip(trials, one.observations, strict=True):
             camera = f"{one.video.name[-_LONGEST_CAMERA_NAME:]} #{len(jobs) + 1}"
-            source = _TimedSource(str(one.video.path), camera, fps=fps, observation=observation)
+            source = _TimedSource(**vars(truth.source(one.video, camera)), observation=observation)
             jobs.append(Job(source, settings, tracks=observation is one.observations[0]))
             runs[camera] = one, observation, length_s
     runs_done, done_s, total_s = 0, 0.0, sum(declared_s) * len(trials)
@@ -95,7 +91,7 @@ async def replay(
         async for update in updates:
             one, observation, length_s = runs[update.camera]
             if isinstance(update.error, InputError):
-                one.error = str(update.error).removeprefix(f"{one.video.path}: ")
+                one.error = str(update.error).removeprefix(f"{truth.source(one.video).place}: ")
             elif update.error:
                 raise update.error
             done_s -= min(observation.reached_s, length_s)

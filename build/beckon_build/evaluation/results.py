@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from beckon_backend.contract import Settings
+from beckon_backend.manifest import Averaging, Filter
 from beckon_build.evaluation.matching import EventOutcome
 
 Number = Annotated[float, AfterValidator(lambda value: round(value, 6))]
@@ -46,7 +47,7 @@ class CurvePoint(Counts):
 
 
 class Confusion(_Record):
-    """`counts[true][reported]`, in the order of `names`. The last name is `none`."""
+    """`counts[true][reported]`, in the order of `names`. For events, the last is `none`."""
 
     names: list[str]
     counts: list[list[int]]
@@ -101,7 +102,25 @@ class Failure(_Record):
     error: str
 
 
-class Results(_Record):
+class SweepPoint(_Record):
+    """`earliness_s` is how long before their labels' ends the right events came, on average."""
+
+    filter: Filter
+    averaging: Averaging
+    early: float
+    levenshtein_accuracy: Number | None
+    earliness_s: Number | None
+    early_share: Number | None
+
+
+class Sweep(_Record):
+    """Each changes only what it names from the pack's own settings."""
+
+    thresholds: list[SweepPoint]
+    filters: list[SweepPoint]
+
+
+class _Measurement(_Record):
     """`format` rises when a field changes its meaning or goes, but not when one is added."""
 
     format: Literal[1] = 1
@@ -109,12 +128,43 @@ class Results(_Record):
     pack: str | None
     server: str | None
     settings: Settings
+
+
+class Results(_Measurement):
     tolerance_s: float
     duration_s: Number
     overall: Scores
     by_class: dict[str, Scores]
+    by_subset: dict[str, Scores]
     by_hand_size: dict[str, Scores]
     confusion: Confusion
     curve: list[CurvePoint]
+    sweep: Sweep | None = None
     videos: list[ScoredVideo]
+    failures: list[Failure]
+
+
+class Accuracy(_Record):
+    clips: int
+    right: int
+    accuracy: Number
+
+
+class ScoredClip(_Record):
+    video: str
+    subset: str
+    gesture: str
+    start_s: float
+    end_s: float
+    answer: str
+    confidence: float
+
+
+class IsolatedResults(_Measurement):
+    isolated: Literal[True] = True
+    overall: Accuracy
+    by_class: dict[str, Accuracy]
+    by_subset: dict[str, Accuracy]
+    confusion: Confusion
+    clips: list[ScoredClip]
     failures: list[Failure]

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from beckon_backend.contract import NO_GESTURE
 from beckon_backend.picture import Floats
+from beckon_build.corpora.labels import Label
 from beckon_build.evaluation import metrics
-from beckon_build.evaluation.labels import Label
 from beckon_build.evaluation.matching import match
 from beckon_build.evaluation.observation import Observation, Span
 from beckon_build.evaluation.results import (

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from beckon_build.corpora.numerals import clock_text
 from beckon_build.evaluation.curve import round_step
-from beckon_build.evaluation.numerals import clock_text
 from beckon_build.evaluation.results import ScoredEvent, ScoredLabel, ScoredVideo
 
 _STRIP_S = 30.0

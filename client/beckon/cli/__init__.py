@@ -8,7 +8,7 @@ import sys
 import cv2
 import typer
 
-from beckon.cli import bench, demo, evaluate, recognise, serve, train
+from beckon.cli import bench, demo, evaluate, importing, recognise, serve, train
 from beckon.cli.output import complain
 from beckon_backend.errors import BeckonError
 
@@ -29,6 +29,7 @@ for command in (
     bench.bench,
 ):
     app.command()(command)
+app.command("import")(importing.import_checkpoint)
 
 
 def main() -> None:

@@ -1,28 +1,32 @@
 """`beckon evaluate`."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
-from rich.console import Console
 
-from beckon.cli import options
-from beckon.cli.output import complain, console, progress_bars, run_to_end
+from beckon.aio import DEFAULT_SETTINGS
+from beckon.cli import options, output
+from beckon.cli.output import complain, console, listing_faults, progress_bars, run_to_end
 from beckon_backend.errors import InputError
 
 if TYPE_CHECKING:
     from beckon_build.evaluation.replay import Advance
 
-_MOST_FAULTS_SHOWN = 20
 _LOG_EVERY_S = 15.0
 
 
 def evaluate(
     labels: Annotated[
-        Path, typer.Argument(metavar="LABELS.csv", help="Rows of video, gesture, start and end.")
+        Path,
+        typer.Argument(
+            metavar="LABELS.csv|DATASET",
+            help="Rows of video, gesture, start and end, or a data set's folder.",
+        ),
     ],
     videos: Annotated[
         Path | None,
@@ -44,13 +48,29 @@ def evaluate(
             help=f"{options.SENSITIVITY_HELP} Several give a curve, and details for the first.",
         ),
     ] = None,
+    isolated: Annotated[
+        bool, typer.Option("--isolated", help="Cut out each labelled gesture and classify it.")
+    ] = False,
+    sweep: Annotated[
+        bool, typer.Option("--sweep", help="Try each early threshold, averaging and gate filter.")
+    ] = False,
+    split: Annotated[
+        Literal["train", "val", "test", "all"] | None,
+        typer.Option(help="The default is the held-out one, if there is one."),
+    ] = None,
+    subset: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only these videos, such as LD-ConGR's 4m.")
+    ] = None,
     gestures: options.Gestures = None,
     server: options.Server = None,
     engine: options.EngineLocalByDefault = None,
     pack: options.Pack = None,
     rotate: options.Rotate = 0,
     mirror: options.Mirror = False,
-    fps: options.Fps = 30.0,
+    fps: Annotated[
+        float | None, typer.Option(help="The rate of a folder of frames: 30, or the data set's.")
+    ] = None,
+    depth_unit: options.DepthUnit = DEFAULT_SETTINGS.depth_unit_m,
 ) -> None:
     """Measure a pack on labelled videos, and write the results as JSON and as a report."""
     from beckon_build import evaluation
@@ -58,34 +78,39 @@ def evaluate(
     from beckon_build.evaluation.summary import summary_tables
 
     settings = options.settings_of(
-        rotation=rotate, mirror=mirror, gestures=options.gestures_in(gestures)
+        rotation=rotate,
+        mirror=mirror,
+        gestures=options.gestures_in(gestures),
+        depth_unit_m=depth_unit,
     )
     sensitivities = [value for text in sensitivity or () for value in _sensitivities_in(text)]
+    if isolated and (sweep or sensitivities or gestures):
+        raise InputError("--sweep, --sensitivity and --gestures are about events, not --isolated")
     check_folder(out, overwrite)
-    try:
-        with _progress() as follow:
-            work = evaluation.evaluate(
-                labels,
-                videos=videos,
-                server=server,
-                engine=engine,
-                pack=pack,
-                settings=settings,
-                sensitivities=sensitivities,
-                tolerance_s=tolerance,
-                fps=fps,
-                follow=follow,
-            )
-            results = run_to_end(work)
-    except evaluation.LabelError as error:
-        for fault in error.faults[:_MOST_FAULTS_SHOWN]:
-            complain(fault)
-        if hidden := error.faults[_MOST_FAULTS_SHOWN:]:
-            complain(f"and {len(hidden)} more")
-        raise typer.Exit(1) from None
+    measure = (
+        evaluation.evaluate_isolated
+        if isolated
+        else partial(
+            evaluation.evaluate, sensitivities=sensitivities, tolerance_s=tolerance, sweep=sweep
+        )
+    )
+    with listing_faults(), _progress() as follow:
+        work: Coroutine[None, None, evaluation.Results | evaluation.IsolatedResults] = measure(
+            labels,
+            videos=videos,
+            split=split,
+            subset=subset,
+            server=server,
+            engine=engine,
+            pack=pack,
+            settings=settings,
+            fps=fps,
+            follow=follow,
+        )
+        results = run_to_end(work)
     written = write_results(results, out, overwrite)
-    Console(markup=False, emoji=False, highlight=False).print(*summary_tables(results))
-    for video in results.videos:
+    output.results.print(*summary_tables(results))
+    for video in results.videos if isinstance(results, evaluation.Results) else ():
         if video.lost_frames:
             complain(f"{video.video}: {video.lost_frames} damaged frames were skipped")
     for failure in results.failures:

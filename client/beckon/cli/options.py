@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import importlib.util
 from typing import Annotated, Literal
 
 import typer
@@ -24,6 +25,11 @@ Rotate = Annotated[
 ]
 Mirror = Annotated[bool, typer.Option("--mirror", help="The picture is a mirror image.")]
 Fps = Annotated[float, typer.Option(help="The frame rate of a folder of frames.")]
+Depth = Annotated[
+    str | None,
+    typer.Option(metavar="VIDEO|FOLDER", help="The depth that goes with it, for an RGB-D pack."),
+]
+DepthUnit = Annotated[float, typer.Option(metavar="METRES", help="One step of 16-bit depth.")]
 Gestures = Annotated[
     list[str] | None, typer.Option(metavar="NAME,...", help="Report only these gestures.")
 ]
@@ -49,3 +55,9 @@ def settings_of(**fields: object) -> Settings:
         return Settings.model_validate(fields)
     except ValidationError as error:
         raise InputError(describe(error)) from error
+
+
+def require_training(work: str) -> None:
+    for name in ("torch", "onnx", "safetensors", "huggingface_hub"):
+        if not importlib.util.find_spec(name):
+            raise InputError(f'{work} needs {name}: in a clone, run pip install ".[train]"')

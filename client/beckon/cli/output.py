@@ -4,10 +4,11 @@ import asyncio
 import signal
 import sys
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable, Coroutine
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
+from contextlib import aclosing, contextmanager, suppress
 from typing import Any, TypeVar
 
+import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
@@ -16,11 +17,28 @@ from beckon.events import Event, Update
 _Result = TypeVar("_Result")
 
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+results = Console(markup=False, emoji=False, highlight=False)
+_MOST_FAULTS_SHOWN = 20
 
 
 def complain(text: str) -> None:
     """One line, whatever a file's name holds."""
     console.print("beckon: " + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text))
+
+
+@contextmanager
+def listing_faults() -> Iterator[None]:
+    """Show all that is wrong with a file of labels, so that one edit can mend it."""
+    from beckon_build.corpora.labels import LabelError
+
+    try:
+        yield
+    except LabelError as error:
+        for fault in error.faults[:_MOST_FAULTS_SHOWN]:
+            complain(fault)
+        if hidden := error.faults[_MOST_FAULTS_SHOWN:]:
+            complain(f"and {len(hidden)} more")
+        raise typer.Exit(1) from None
 
 
 def progress_bars(transient: bool = True) -> Progress:

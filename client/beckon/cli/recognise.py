@@ -32,6 +32,8 @@ def run(
         typer.Option(help="Write the video with boxes and events: FILE.mp4, or a folder."),
     ] = None,
     fps: options.Fps = 30.0,
+    depth: options.Depth = None,
+    depth_unit: options.DepthUnit = DEFAULT_SETTINGS.depth_unit_m,
 ) -> None:
     """Print one JSON line for each gesture in some videos or webcams."""
     settings = options.settings_of(
@@ -39,11 +41,12 @@ def run(
         mirror=mirror,
         sensitivity=sensitivity,
         gestures=options.gestures_in(gestures),
+        depth_unit_m=depth_unit,
     )
 
     async def recognise() -> bool:
         async with AsyncClient(server, engine=engine, pack=pack) as client:
-            updates = client.updates(*sources, settings=settings, fps=fps, save=save)
+            updates = client.updates(*sources, settings=settings, fps=fps, depth=depth, save=save)
             return await show(updates, Event.to_json)
 
     if not run_to_end(recognise()):
@@ -51,18 +54,23 @@ def run(
 
 
 def classify(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A photo, or a short clip.")],
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="A photo, a short clip, or a folder of frames.")
+    ],
     server: options.Server = None,
     engine: options.Engine = None,
     pack: options.Pack = None,
     rotate: options.Rotate = 0,
     mirror: options.Mirror = False,
+    fps: options.Fps = 30.0,
+    depth: options.Depth = None,
+    depth_unit: options.DepthUnit = DEFAULT_SETTINGS.depth_unit_m,
 ) -> None:
     """Print each gesture's probability for one photo or clip, as a JSON object."""
-    settings = options.settings_of(rotation=rotate, mirror=mirror)
+    settings = options.settings_of(rotation=rotate, mirror=mirror, depth_unit_m=depth_unit)
 
     async def recognise() -> dict[str, float]:
         async with AsyncClient(server, engine=engine, pack=pack) as client:
-            return await client.classify(file, settings)
+            return await client.classify(file, settings, fps=fps, depth=depth)
 
     print(json.dumps(run_to_end(recognise())))

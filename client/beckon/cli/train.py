@@ -1,56 +1,168 @@
 """`beckon train`."""
 
-import importlib.util
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from rich.progress import TaskID
 
-from beckon.cli.output import console, progress_bars
+from beckon.cli.options import require_training
+from beckon.cli.output import console, listing_faults, progress_bars, results
 from beckon_backend.errors import InputError
 
-_REPORT_EVERY_STEPS = 500
+if TYPE_CHECKING:
+    from beckon_build.papers.recipe import Recipe
+
+_LOG_EVERY_S = 30.0
 _IMAGENET_WEIGHTS = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
+_STREAMING, _WINDOW = "Without a recipe: a streaming pack", "With a recipe: window packs"
+
+
+def _of(panel: str, text: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=panel, **settings)
 
 
 def train(
-    data: Annotated[Path, typer.Option(envvar="BECKON_DATA", help="See docs/training.md.")],
-    out: Annotated[Path, typer.Option(help="The folder to write the pack to.")],
-    steps: Annotated[
-        int, typer.Option(min=1, help="The classifier's steps. The others' are in proportion.")
-    ] = 15_000,
+    data: Annotated[
+        Path, typer.Option(envvar="BECKON_DATA", help="A data set's folder, or a CSV of labels.")
+    ],
+    out: Annotated[Path | None, typer.Option(help="The folder to write the pack to.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same weights.")] = 0,
     threads: Annotated[int, typer.Option(min=1, help="CPU threads for PyTorch.")] = 1,
+    recipe: Annotated[
+        str | None, _of(_WINDOW, "A shipped recipe or a TOML file. See docs/papers.md.")
+    ] = None,
+    check: Annotated[
+        bool, _of(_WINDOW, "Only count the data and draw a contact sheet.", "--check")
+    ] = False,
+    init: Annotated[
+        list[Path] | None,
+        _of(_WINDOW, "First weights. Give one for each backbone.", metavar="CHECKPOINT|PACK"),
+    ] = None,
+    boxes: Annotated[
+        str | None, _of(_WINDOW, "Hand boxes, for a patch selector.", metavar="FILE.csv|detect")
+    ] = None,
+    only: Annotated[list[str] | None, _of(_WINDOW, "Just this run.", metavar="RUN")] = None,
+    changes: Annotated[
+        list[str] | None, _of(_WINDOW, "As in classifier.epochs=5.", "--set", metavar="KEY=VALUE")
+    ] = None,
+    workers: Annotated[int | None, _of(_WINDOW, "Processes that read frames.", min=0)] = None,
+    steps: Annotated[
+        int | None, _of(_STREAMING, "The classifier's, 15000. Others' are in proportion.", min=1)
+    ] = None,
     backbone: Annotated[
-        str,
-        typer.Option(help="The classifier's first weights: a hub name, a file, or `none`."),
-    ] = _IMAGENET_WEIGHTS,
+        str | None, _of(_STREAMING, "The classifier's first weights: a hub name, a file, or none.")
+    ] = None,
     teacher: Annotated[
-        Path | None,
-        typer.Option(help="A Python that has MediaPipe and PyAV, to mark the hands in the videos."),
+        Path | None, _of(_STREAMING, "A Python with MediaPipe and PyAV, to mark hands in videos.")
     ] = None,
 ) -> None:
-    """Train a pack, for poses and moving gestures. If interrupted, the same command resumes."""
-    if missing := [
-        name
-        for name in ("torch", "onnx", "safetensors", "huggingface_hub")
-        if not importlib.util.find_spec(name)
-    ]:
-        raise InputError(f'training needs {missing[0]}: in a clone, run pip install ".[train]"')
-    from beckon_build.recipe import Recipe, train_pack
+    """Train a pack. If it is interrupted, the same command resumes."""
+    require_training("training")
+    from beckon_build.corpora import layout_of
+    from beckon_build.papers.recipe import read_recipe, shipped_recipes
 
-    with progress_bars(transient=False) as progress:
+    is_window = recipe is not None or check or layout_of(data) is not None
+    for_window = {"init": init, "boxes": boxes, "only": only, "set": changes, "workers": workers}
+    for_streaming = {"steps": steps, "backbone": backbone, "teacher": teacher}
+    for name, value in (for_streaming if is_window else for_window).items():
+        if value is not None:
+            raise InputError(
+                f"--{name} is for training {'without' if is_window else 'with'} --recipe"
+            )
+    if is_window and recipe is None and not check:
+        raise InputError(
+            f"{data}: is labelled video, so name a --recipe: {', '.join(shipped_recipes())}"
+        )
+    with listing_faults():
+        chosen = read_recipe(recipe or "kopuklu", changes or (), only or ()) if is_window else None
+        if chosen and check:
+            _check(chosen, data, out, boxes, init or [])
+        elif out is None:
+            raise InputError("give --out, the folder to write the pack to")
+        elif chosen:
+            from beckon_build.papers.study import table_of, train_recipe
+
+            with _progress() as tell:
+                measured = train_recipe(
+                    chosen,
+                    data,
+                    out,
+                    inits=init or (),
+                    boxes=boxes,
+                    seed=seed,
+                    threads=threads,
+                    workers=workers,
+                    tell=tell,
+                    say=console.print,
+                )
+            if measured:
+                results.print(table_of(chosen, measured))
+                console.print(f"Wrote {', '.join(str(out / name) for name in measured)}")
+        else:
+            _train_streaming(data, out, steps or 15_000, seed, threads, backbone, teacher)
+
+
+def _check(
+    recipe: "Recipe", data: Path, out: Path | None, boxes: str | None, inits: list[Path]
+) -> None:
+    from beckon_build.papers.checkpoints import read_networks
+    from beckon_build.papers.material import Material
+    from beckon_build.papers.preview import counts_table, write_contact_sheet
+    from beckon_build.papers.running import fitted
+
+    sources = [weights for path in inits for weights in read_networks(path)]
+    *_, run = (fitted(run, sources) for run in recipe.runs.values())
+    sheet = Path(f"{out.resolve()}.check.png" if out else "check.png")
+    with TemporaryDirectory(prefix="beckon_") as work, _progress() as tell:
+        material = Material(data, Path(work), boxes, tell)
+        corpus = material.corpus(run)
+        results.print(counts_table(corpus))
+        write_contact_sheet(material, corpus, run, sheet)
+    console.print(f"Wrote {sheet}")
+
+
+def _train_streaming(
+    data: Path,
+    out: Path,
+    steps: int,
+    seed: int,
+    threads: int,
+    backbone: str | None,
+    teacher: Path | None,
+) -> None:
+    from beckon_build.recipe import Recipe, train_pack
+    from beckon_build.trainer import running_mean
+
+    with _progress() as tell:
 
         def follow(name: str, done: int, total: int, losses: Iterator[float]) -> None:
-            bar, mean = progress.add_task(name, total=total, completed=done, note=""), None
-            for step, loss in enumerate(losses, done + 1):
-                mean = loss if mean is None else 0.98 * mean + 0.02 * loss
-                note = f"step {step} of {total}, loss {mean:.3f}"
-                progress.update(bar, completed=step, note=note)
-                if progress.disable and (step % _REPORT_EVERY_STEPS == 0 or step == total):
-                    console.print(f"{name}: {note}")
+            for step, mean in enumerate(running_mean(losses), done + 1):
+                tell(name, step, total, f"loss {mean:.3f}")
 
-        recipe = Recipe(steps, seed, threads, None if backbone == "none" else backbone, teacher)
-        train_pack(data, out, recipe, follow)
+        first_weights = None if backbone == "none" else backbone or _IMAGENET_WEIGHTS
+        train_pack(data, out, Recipe(steps, seed, threads, first_weights, teacher), follow)
     console.print(f"Wrote the pack {out}")
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[str, int, int, str], None]]:
+    """A bar for each piece of work or, in a log, a line now and then."""
+    with progress_bars(transient=False) as progress:
+        bars, next_line_s = dict[str, TaskID](), time.monotonic() + _LOG_EVERY_S
+
+        def tell(name: str, done: int, total: int, remark: str) -> None:
+            nonlocal next_line_s
+            note = f"step {done} of {total}, {remark}" if remark else f"{done} of {total}"
+            if name not in bars:
+                bars[name] = progress.add_task(name, note="")
+            progress.update(bars[name], completed=done, total=total, note=note)
+            if progress.disable and (time.monotonic() >= next_line_s or (remark and done == total)):
+                next_line_s = time.monotonic() + _LOG_EVERY_S
+                console.print(f"{name}: {note}")
+
+        yield tell

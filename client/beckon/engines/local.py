@@ -10,7 +10,7 @@ from beckon_backend.classify import classify
 from beckon_backend.contract import Reply, Request
 from beckon_backend.driver import drive
 from beckon_backend.pack import Pack
-from beckon_backend.runtime import OnnxNetworks
+from beckon_backend.runtime import load_networks
 from beckon_backend.stage import Stage, as_reply
 
 _Result = TypeVar("_Result")
@@ -20,7 +20,7 @@ class LocalEngine:
     """Cameras share a pool of threads: decoding and the networks both release the GIL."""
 
     def __init__(self, pack: Pack) -> None:
-        self._manifest, self._networks = pack.manifest, OnnxNetworks(pack)
+        self._manifest, self._networks = pack.manifest, load_networks(pack)
         self._workers = ThreadPoolExecutor(os.cpu_count(), "beckon-engine")
 
     def link(self) -> "_LocalLink":

@@ -108,6 +108,10 @@ class EmbeddedServer:
             error = (await link.exchange(Request([], _PROBE_SETUP, end=True))).error
             if error and error.code is not ErrorCode.FULL:
                 return False
+            if self._deployment.pack.manifest.kind == "window":
+                # Its classifier would take the cores from the cameras, so a refusal must do.
+                error = (await self._engine.classify(Request([], _PROBE_SETUP))).error
+                return error is not None and error.code is ErrorCode.BAD_INPUT
             return not (await self._engine.classify(Request([_PROBE_FRAME], _PROBE_SETUP))).error
         finally:
             await link.close()

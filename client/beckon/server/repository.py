@@ -11,7 +11,7 @@ from tritonclient.grpc import model_config_pb2 as schema
 from beckon_backend import contract
 from beckon_backend.driver import MAX_BATCH
 from beckon_backend.errors import InputError
-from beckon_backend.pack import DEFAULT_PACK, HEAD, NETWORK_TENSORS, Pack
+from beckon_backend.pack import DEFAULT_PACK, Pack
 
 STREAM_MODEL, STILL_MODEL = "stream", "still"
 DEFAULT_MAX_CAMERAS = 64
@@ -19,6 +19,8 @@ NetworkPlace = Literal["bls", "inline"]
 
 _SLOTS_PER_CAMERA = 4
 """A camera beyond Triton's slots gets no reply, so the stage, which can say no, must fill first."""
+_WINDOW_IDLE_TIMEOUT_S = 30.0
+"""A camera that waits its turn behind slow networks looks silent."""
 _MODEL_FILE = '''\
 """Written by `beckon export`."""
 
@@ -39,18 +41,20 @@ class Deployment:
         instances: Processes that decode and track. Each can fill one core.
         networks: `"bls"` makes each network a dynamic-batched model, which is what a GPU needs.
             `"inline"` runs them inside the Python stages, which on a CPU saves the hops.
+        idle_timeout_s: When a silent camera is forgotten, if not as the contract says.
     """
 
     pack: Pack
     max_cameras: int = DEFAULT_MAX_CAMERAS
     instances: int = 1
     networks: NetworkPlace = "inline"
-    idle_timeout_s: float = contract.IDLE_TIMEOUT_S
+    idle_timeout_s: float | None = None
 
     @classmethod
     def for_own_use(cls, pack: Pack) -> "Deployment":
         """For a server that one client starts and has to itself."""
-        return cls(pack, max_cameras=1024, instances=min(os.cpu_count() or 1, 4))
+        is_window = pack.manifest.kind == "window"  # whose networks each fill every core
+        return cls(pack, 1024, instances=1 if is_window else min(os.cpu_count() or 1, 4))
 
     def write(self, folder: Path) -> None:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -60,7 +64,7 @@ class Deployment:
         self._write_model(folder, _ensemble(contract.GESTURES_MODEL, STREAM_MODEL))
         self._write_model(folder, _ensemble(contract.CLASSIFY_MODEL, STILL_MODEL))
         if self.networks == "bls":
-            for network in NETWORK_TENSORS:
+            for network in self.pack.manifest.networks:
                 self._write_model(folder, self._network(network), "network", "NetworkModel")
 
     @staticmethod
@@ -94,7 +98,10 @@ class Deployment:
             max_cameras=cameras,
         )
         _add_contract(config)
-        config.sequence_batching.max_sequence_idle_microseconds = int(self.idle_timeout_s * 1e6)
+        idle_s = self.idle_timeout_s or contract.IDLE_TIMEOUT_S
+        if self.idle_timeout_s is None and self.pack.manifest.kind == "window":
+            idle_s = _WINDOW_IDLE_TIMEOUT_S
+        config.sequence_batching.max_sequence_idle_microseconds = int(idle_s * 1e6)
         # The direct strategy sends filler requests, and hangs when they are answered.
         oldest = config.sequence_batching.oldest
         oldest.max_candidate_sequences = _SLOTS_PER_CAMERA * cameras
@@ -107,12 +114,10 @@ class Deployment:
         return config
 
     def _network(self, name: str) -> Any:
-        input_dims, *output_dims = self.pack.manifest.tensor_shapes(name)
-        input_name, output_names = NETWORK_TENSORS[name]
-        config = self._python_model(name)
-        input_type = "TYPE_FP32" if name == HEAD else "TYPE_UINT8"
-        config.input.add(name=input_name, data_type=input_type, dims=input_dims)
-        for output_name, dims in zip(output_names, output_dims, strict=True):
+        signature, config = self.pack.manifest.networks[name], self._python_model(name)
+        input_type = "TYPE_UINT8" if signature.dtype == "uint8" else "TYPE_FP32"
+        config.input.add(name=signature.input, data_type=input_type, dims=signature.shape)
+        for output_name, dims in signature.outputs.items():
             config.output.add(name=output_name, data_type="TYPE_FP32", dims=dims)
         config.dynamic_batching.SetInParent()
         return config
@@ -123,6 +128,7 @@ def _add_contract(config: Any) -> None:
         (contract.DATA, "TYPE_UINT8", [-1]),
         (contract.INDEX, "TYPE_INT64", [-1, 3]),
         (contract.SETUP, "TYPE_UINT8", [-1]),
+        (contract.DEPTH, "TYPE_UINT8", [-1]),
     ):
         # Inputs of different lengths never share a batch unless they are declared ragged.
         config.input.add(
@@ -130,7 +136,7 @@ def _add_contract(config: Any) -> None:
             data_type=data_type,
             dims=dims,
             allow_ragged_batch=bool(config.backend),
-            optional=name == contract.SETUP,
+            optional=name in (contract.SETUP, contract.DEPTH),
         )
     config.output.add(name=contract.REPLY, data_type="TYPE_UINT8", dims=[-1])
 

@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import TypeAlias
 
+from beckon.sources.depth import with_depth
 from beckon.sources.footage import Footage
 from beckon.sources.pictures import is_picture, open_folder
 from beckon.sources.video import open_video
@@ -21,18 +22,29 @@ SourceName: TypeAlias = str | int | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Source:
-    """`place` is what the user wrote, `camera` what events call it, and `fps` a folder's rate."""
+    """`place` is what the user wrote, `camera` what events call it, and `fps` a folder's rate.
+
+    `depth` is a second recording of the same view, for an RGB-D pack.
+    """
 
     place: str
     camera: str
     webcam: int | None = None
     fps: float = 30.0
+    depth: str | None = None
 
     @property
     def is_live(self) -> bool:
         return self.webcam is not None
 
     def open(self) -> Footage:
+        if self.depth is None:
+            return self._open_alone()
+        with blaming(self.depth):
+            depth = Source(self.depth, self.camera, fps=self.fps).open()
+        return with_depth(self._open_alone(), depth)
+
+    def _open_alone(self) -> Footage:
         if self.webcam is not None:
             return open_webcam(self.webcam)
         path = existing(self.place)
@@ -48,9 +60,13 @@ def check_fps(fps: float) -> None:
         raise InputError(f"fps must be from 2 to 1000, not {fps}")
 
 
-def name_sources(names: Sequence[SourceName], fps: float = 30.0) -> list[Source]:
+def name_sources(
+    names: Sequence[SourceName], fps: float = 30.0, depth: str | None = None
+) -> list[Source]:
     """Give each source a camera name of its own. A second `door` becomes `door-2`."""
     check_fps(fps)
+    if depth is not None and len(names) != 1:
+        raise InputError("a depth recording goes with one source, and no more")
     sources: dict[str, Source] = {}
     for name in names:
         place = str(name) if isinstance(name, int) else os.fspath(name)
@@ -62,7 +78,7 @@ def name_sources(names: Sequence[SourceName], fps: float = 30.0) -> list[Source]
         stem = stem if webcam is None else f"webcam{webcam}"
         options = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
         camera = next(option for option in options if option.casefold() not in sources)
-        sources[camera.casefold()] = Source(place, camera, webcam, fps)
+        sources[camera.casefold()] = Source(place, camera, webcam, fps, depth)
     return list(sources.values())
 
 

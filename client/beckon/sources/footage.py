@@ -1,11 +1,13 @@
 """What every source is, once it is open."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from beckon_backend.contract import Codec, Packet, Settings, Setup
+from beckon_backend.contract import Codec, DepthFormat, Packet, Settings, Setup
+from beckon_backend.decode import Decoder, Frame
 from beckon_backend.errors import InputError, describe
 from beckon_backend.picture import Pixels
 
@@ -26,6 +28,7 @@ class Footage:
     rotation: int = 0
     live: bool = False
     duration_s: float | None = None
+    depth: DepthFormat | None = None
 
     def setup(self, camera: str, settings: Settings, tracks: bool = False) -> Setup:
         rotation = (self.rotation + settings.rotation) % 360
@@ -35,10 +38,19 @@ class Footage:
             parameter_sets=self.parameter_sets,
             width=self.width,
             height=self.height,
+            depth=self.depth,
             live=self.live,
             tracks=tracks,
             settings=settings.model_copy(update={"rotation": rotation}),
         )
+
+    def frames(self) -> Iterator[Frame]:
+        """Decode it here, as a server would."""
+        decoder = Decoder(self.setup("footage", Settings()))
+        with closing(self.packets) as packets:
+            for packet in packets:
+                yield from decoder.decode(packet) if packet.data else ()
+        yield from decoder.interrupt("the footage has ended")
 
 
 def checked_setup(**fields: object) -> Setup:
@@ -54,6 +66,12 @@ def microseconds(time_s: float) -> int:
 
 def raw_packet(image: Pixels, time_s: float) -> Packet:
     return Packet(image.tobytes(), microseconds(time_s))
+
+
+def raw_codec(image: Pixels, colours: str = "bgr") -> Codec:
+    if image.ndim == 3:
+        return "bgr24" if colours == "bgr" else "rgb24"
+    return "gray16" if image.itemsize == 2 else "gray"
 
 
 def lost_packet(time_s: float) -> Packet:

@@ -23,8 +23,8 @@ _MISSING_TAIL_S = 0.5
 """A file that ends this much sooner than its header says has been cut short."""
 
 
-def open_video(path: Path, decode: bool = False) -> Footage:
-    """Look at the file's first frame. With `decode`, give raw frames whatever its codec."""
+def open_video(path: Path) -> Footage:
+    """Look at the file's first frame."""
     with _opened(path) as (container, stream):
         first_packet, first = _first_frame(container, stream)
         # These containers store no presentation times, and B-frames make them unguessable.
@@ -35,12 +35,20 @@ def open_video(path: Path, decode: bool = False) -> Footage:
         size = first.width // 2 * 2, first.height // 2 * 2
         duration_s = _declared_duration_s(container, stream)
         codec = _PASSED_ON.get(stream.codec_context.name)
-        if codec and has_times and not decode and not is_flipped:
+        if codec and has_times and not is_flipped:
             parameter_sets = stream.codec_context.extradata or b""
             return Footage(codec, _coded(path), *size, parameter_sets, rotation, False, duration_s)
-        packets = _decoded(path, size, has_times, rotation, is_flipped)
+        codec = _raw_codec(first.format)
+        packets = _decoded(path, codec, size, has_times, rotation, is_flipped)
         width, height = size[::-1] if rotation % 180 else size
-        return Footage("yuv420p", packets, width, height, duration_s=duration_s)
+        return Footage(codec, packets, width, height, duration_s=duration_s)
+
+
+def _raw_codec(format_: av.VideoFormat) -> Codec:
+    """The smallest that keeps depth's bits, and the values of what was not YUV at studio range."""
+    if format_.name.startswith("gray"):
+        return "gray16" if format_.name.startswith("gray16") else "gray"
+    return "rgb24" if format_.is_rgb or format_.name.startswith("yuvj") else "yuv420p"
 
 
 def _orientation(frame: av.VideoFrame) -> tuple[int, bool]:
@@ -142,7 +150,12 @@ def _coded(path: Path) -> Generator[Packet, None, None]:
 
 
 def _decoded(
-    path: Path, size: tuple[int, int], has_times: bool, rotation: int, is_flipped: bool
+    path: Path,
+    codec: Codec,
+    size: tuple[int, int],
+    has_times: bool,
+    rotation: int,
+    is_flipped: bool,
 ) -> Generator[Packet, None, None]:
     with _opened(path) as (container, stream):
         step_s, time_s = _step_s(container, stream), None
@@ -155,9 +168,14 @@ def _decoded(
                 yield lost_packet(time_s)
                 continue
             is_resized = (frame.width // 2 * 2, frame.height // 2 * 2) != size
-            planes = planes_of(frame.reformat(*size) if is_resized else frame)
+            sized = frame.reformat(*size) if is_resized else frame
+            if codec == "yuv420p":
+                planes = planes_of(sized)
+            else:
+                image = sized.to_ndarray(format=codec.replace("gray16", "gray16le"))
+                planes = [image[: size[1], : size[0]]]
             shown = [orient(plane, rotation, is_flipped) for plane in planes]
-            yield Packet(np.concatenate(shown, axis=None).data, microseconds(time_s))
+            yield Packet(np.concatenate(shown, axis=None).view(np.uint8).data, microseconds(time_s))
 
 
 def _frames(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame | None]:

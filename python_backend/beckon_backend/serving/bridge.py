@@ -1,7 +1,7 @@
 """What every model needs of Triton: its configuration, its tensors, and calls to other models."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import cv2
@@ -11,9 +11,10 @@ import triton_python_backend_utils as triton
 from beckon_backend.contract import REPLY, Reply, to_tensor
 from beckon_backend.driver import Networks
 from beckon_backend.errors import ServerError
-from beckon_backend.pack import NETWORK_TENSORS, Pack
+from beckon_backend.manifest import Signature
+from beckon_backend.pack import Pack
 from beckon_backend.picture import Floats, Pixels
-from beckon_backend.runtime import OnnxNetworks
+from beckon_backend.runtime import load_networks
 
 
 class ModelContext:
@@ -31,23 +32,31 @@ class ModelContext:
         self.pack = Pack.open(self.parameters["pack"])
 
     def networks(self) -> Networks:
-        return call_by_bls if self.parameters["networks"] == "bls" else OnnxNetworks(self.pack)
+        is_remote = self.parameters["networks"] == "bls"
+        return _NetworksByBls(self.pack.manifest.networks) if is_remote else self.load()
+
+    def load(self, names: Iterable[str] | None = None) -> Networks:
+        return load_networks(self.pack, names, self.config["instance_group"][0]["count"])
 
 
-def call_by_bls(network: str, batch: Pixels) -> Sequence[Floats]:
-    input_name, output_names = NETWORK_TENSORS[network]
-    response = triton.InferenceRequest(
-        model_name=network,
-        requested_output_names=list(output_names),
-        inputs=[triton.Tensor(input_name, batch)],
-        # Without this, a GPU model's answer would stay on its GPU.
-        preferred_memory=triton.PreferredMemory(triton.TRITONSERVER_MEMORY_CPU, 0),
-    ).exec()
-    if response.has_error():
-        raise ServerError(f"{network}: {response.error().message()}")
-    outputs = {tensor.name(): tensor for tensor in response.output_tensors()}
-    # Copied, so that a track's scores do not pin Triton's shared memory.
-    return [outputs[name].as_numpy().copy() for name in output_names]
+class _NetworksByBls:
+    def __init__(self, signatures: dict[str, Signature]) -> None:
+        self._signatures = signatures
+
+    def __call__(self, network: str, batch: Pixels) -> Sequence[Floats]:
+        signature = self._signatures[network]
+        response = triton.InferenceRequest(
+            model_name=network,
+            requested_output_names=list(signature.outputs),
+            inputs=[triton.Tensor(signature.input, batch)],
+            # Without this, a GPU model's answer would stay on its GPU.
+            preferred_memory=triton.PreferredMemory(triton.TRITONSERVER_MEMORY_CPU, 0),
+        ).exec()
+        if response.has_error():
+            raise ServerError(f"{network}: {response.error().message()}")
+        outputs = {tensor.name(): tensor for tensor in response.output_tensors()}
+        # Copied, so that a track's scores do not pin Triton's shared memory.
+        return [outputs[name].as_numpy().copy() for name in signature.outputs]
 
 
 def tensors_of(request: Any) -> dict[str, Pixels]:

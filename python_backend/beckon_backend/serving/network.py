@@ -6,9 +6,7 @@ from typing import Any
 import triton_python_backend_utils as triton
 
 from beckon_backend.driver import Call, Task, drive
-from beckon_backend.pack import NETWORK_TENSORS
 from beckon_backend.picture import Floats
-from beckon_backend.runtime import OnnxNetworks
 from beckon_backend.serving.bridge import ModelContext
 
 
@@ -16,7 +14,8 @@ class NetworkModel:
     def initialize(self, arguments: dict[str, str]) -> None:
         context = ModelContext(arguments)
         self._name = context.name
-        self._networks = OnnxNetworks(context.pack, [context.name])
+        self._networks = context.load([context.name])
+        self._outputs = context.pack.manifest.networks[context.name].outputs
 
     def execute(self, batch: list[Any]) -> list[Any]:
         outcomes = drive([self._answer(request) for request in batch], self._networks)
@@ -28,5 +27,4 @@ class NetworkModel:
     def _response(self, outcome: Sequence[Floats] | Exception) -> Any:
         if isinstance(outcome, Exception):
             return triton.InferenceResponse(error=triton.TritonError(str(outcome)))
-        names = NETWORK_TENSORS[self._name][1]
-        return triton.InferenceResponse(list(map(triton.Tensor, names, outcome)))
+        return triton.InferenceResponse(list(map(triton.Tensor, self._outputs, outcome)))

@@ -21,7 +21,7 @@ class StreamModel:
         max_cameras = int(context.parameters["max_cameras"])
         manifest = context.pack.manifest
         self._stage = Stage(manifest, context.networks(), max_cameras, idle_us / 1e6)
-        self._metrics = Metrics(context.instance, manifest.labels)
+        self._metrics = Metrics(context.instance, manifest.labels, self._stage.strides)
         self._lock, self._stopping = threading.Lock(), threading.Event()
         # `execute` is not called once the last camera has vanished, so a thread must notice.
         self._housekeeper = threading.Thread(target=self._keep_house, daemon=True)
@@ -45,7 +45,7 @@ class StreamModel:
             for sequence, request in requests.items():
                 self._metrics.count(len(request.packets), replies[sequence])
             if any(request.setup or request.end for request in requests.values()):
-                self._metrics.publish(self._stage.cameras)
+                self._metrics.publish(self._stage.cameras, self._stage.strides)
         return [response_of(replies[sequence]) for sequence in sequences]
 
     def finalize(self) -> None:
@@ -56,4 +56,4 @@ class StreamModel:
         while not self._stopping.wait(_HOUSEKEEPING_S):
             with self._lock:
                 self._stage.sweep()
-                self._metrics.publish(self._stage.cameras)
+                self._metrics.publish(self._stage.cameras, self._stage.strides)

@@ -10,8 +10,9 @@ from pathlib import Path
 from beckon.sources import Source
 from beckon_backend.contract import NO_GESTURE
 from beckon_backend.errors import InputError
-from beckon_build.evaluation.numerals import clock_text, doubtful_times, read_size_px, read_time_s
-from beckon_build.evaluation.videos import VideoFinder, declared_length_s
+from beckon_backend.geometry import Box
+from beckon_build.corpora.numerals import clock_text, doubtful_times, read_size_px, read_time_s
+from beckon_build.corpora.videos import VideoFinder, declared_length_s
 from beckon_build.sheet import Row, plain_name, read_sheet
 
 _HEADINGS = {
@@ -20,7 +21,11 @@ _HEADINGS = {
     "start": ("start", "start_s", "start_sec", "start_seconds", "start_time"),
     "end": ("end", "end_s", "end_sec", "end_seconds", "end_time"),
     "hand_px": ("hand_px",),
+    "depth": ("depth", "depth_video"),
+    "split": ("split",),
+    "subset": ("subset",),
 }
+SPLITS = ("train", "val", "test")
 _REQUIRED = ("video", "gesture", "start", "end")
 Fault = tuple[int, str]
 """A line of the label file, and what is wrong with it."""
@@ -41,6 +46,8 @@ class Label:
     gesture: str
     line: int = 0
     hand_px: float | None = None
+    box: Box | None = field(default=None, compare=False)
+    """All that its hand covers, in pixels. Only a patch selector learns from it."""
 
 
 @dataclass
@@ -51,6 +58,17 @@ class LabelledVideo:
     path: Path
     line: int
     labels: list[Label] = field(default_factory=list)
+    depth: Path | None = None
+    split: str = ""
+    subset: str = ""
+
+    def source(self, modality: str, fps: float, camera: str = "") -> Source:
+        """What to give a pack of that modality. A video with no `depth` may itself be depth."""
+        place = self.depth if self.depth and modality == "depth" else self.path
+        if modality == "rgbd" and self.depth is None:
+            raise InputError("has no depth, which an RGB-D pack needs")
+        depth = str(self.depth) if modality == "rgbd" else None
+        return Source(str(place), camera or "video", None, fps, depth)
 
     def beyond(self, length_s: float) -> Iterator[Fault]:
         for label in self.labels:
@@ -60,14 +78,20 @@ class LabelledVideo:
 
 
 def read_labels(
-    file: Path, gestures: Sequence[str], folder: Path | None = None
+    file: Path, gestures: Sequence[str] | None, folder: Path | None = None
 ) -> list[LabelledVideo]:
-    """The videos in the order of their first rows. Paths start at `folder`, or beside `file`."""
+    """The videos in the order of their first rows. Paths start at `folder`, or beside `file`.
+
+    Without `gestures`, any name is taken, and spelt as it was first written.
+    """
     if folder is not None and not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     sheet, finder = read_sheet(file, _HEADINGS, _REQUIRED), VideoFinder(folder or file.parent)
     if not sheet.rows:
         raise InputError(f"{file}: has a header, but no rows")
+    if gestures is None:
+        names = [row.cells["gesture"] for row in reversed(sheet.rows)]
+        gestures = list({plain_name(name) or name: name for name in names}.values())
     times = (row.cells[column] for row in sheet.rows for column in ("start", "end"))
     doubtful = doubtful_times(times, sheet.delimiter)
     videos, faults = dict[Path, LabelledVideo](), list[Fault]()
@@ -96,6 +120,7 @@ def read_labels(
             path.resolve(), LabelledVideo(finder.name_of(path), path, row.line)
         )
         video.labels += [label] if label else []
+        faults += [(row.line, cause) for cause in _describe(video, row, finder)]
     if faults:
         raise LabelError(file, faults)
     for video in videos.values():
@@ -103,13 +128,32 @@ def read_labels(
     return list(videos.values())
 
 
-def check_videos(file: Path, videos: Sequence[LabelledVideo], fps: float) -> list[float | None]:
+def _describe(video: LabelledVideo, row: Row, finder: VideoFinder) -> Iterator[str]:
+    """Take the cells that are about the whole video, which any one of its rows may give."""
+    cells: dict[str, str | Path] = {"split": plain_name(row.cells["split"])}
+    cells["subset"] = row.cells["subset"]
+    try:
+        cells["depth"] = row.cells["depth"] and finder.find(row.cells["depth"])
+    except InputError as error:
+        yield str(error)
+    if cells["split"] not in ("", *SPLITS):
+        yield f"split must be one of {', '.join(SPLITS)}, not {row.cells['split']!r}"
+    for column, value in cells.items():
+        if value and (earlier := getattr(video, column)) and earlier != value:
+            yield f"an earlier row gives {video.name} another {column}, {earlier}"
+        elif value:
+            setattr(video, column, value)
+
+
+def check_videos(
+    file: Path, videos: Sequence[LabelledVideo], modality: str, fps: float
+) -> list[float | None]:
     """Open each video, to refuse now what would fail later. Returns their lengths, if known."""
     faults = list[Fault]()
 
     def check(video: LabelledVideo) -> float | None:
         try:
-            length_s = declared_length_s(Source(str(video.path), video.name, fps=fps))
+            length_s = declared_length_s(video.source(modality, fps))
         except (InputError, OSError) as error:
             faults.append((video.line, f"{video.name}: {getattr(error, 'strerror', error)}"))
             return None

@@ -1,0 +1,53 @@
+"""What a network is, apart from its weights."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from beckon_backend.window.manifest import Grid, Span
+
+BackboneName = Literal["resnet10", "resnext101", "c3d", "c3d-bn", "mobilenet", "mobilenet-v2"]
+_Count = Annotated[int, Field(ge=1, le=8192)]
+
+
+class Selection(Grid):
+    """The patches, and the selector that scores them.
+
+    Attributes:
+        width: The channels of both its convolutions.
+        pool: What the features are first averaged over, in time and in space. Without that, the
+            selector alone costs more than a whole MobileNet.
+    """
+
+    width: _Count = 16
+    pool: tuple[_Count, _Count] = (1, 1)
+
+
+class Design(Span):
+    """A backbone, how many frames it reads, and whether it chooses a patch.
+
+    Attributes:
+        multiplier: Of a MobileNet's channels.
+        stem_frames: How many frames a ResNet's first kernel spans.
+        shortcut: A ResNet's: `A` adds zeros, and `B` projects.
+        hidden: The size of C3D's dense layers.
+        standardised: Whether pixels are divided by their deviation, after losing their mean.
+    """
+
+    backbone: BackboneName
+    multiplier: Annotated[float, Field(ge=0.125, le=4)] = 1.0
+    stem_frames: Literal[3, 7] = 3
+    shortcut: Literal["A", "B"] = "B"
+    hidden: _Count = 2048
+    standardised: bool = True
+    patches: Selection | None = None
+
+    @model_validator(mode="after")
+    def _is_buildable(self) -> Self:
+        if self.backbone.startswith("c3d") and (self.patches or self.frames < 16):
+            raise ValueError("C3D needs 16 frames or more, and cannot choose a patch")
+        return self
+
+    @property
+    def span(self) -> Span:
+        return Span(frames=self.frames, step=self.step)

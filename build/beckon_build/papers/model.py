@@ -1,0 +1,144 @@
+"""A whole network: pixels in, logits out, by way of a patch if its design has them."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.utils.flop_counter import FlopCounterMode
+
+from beckon_backend.window.manifest import CHANNELS, Modality, Patches, View
+from beckon_build.papers.backbones import C3D, Backbone, MobileNet, ResidualNetwork
+from beckon_build.papers.design import Design, Selection
+
+# The authors' figures. They normalise depth as if it were red.
+_MEANS = (114.7748, 107.7354, 99.4750, 114.7748)
+_DEVIATIONS = (38.7568578, 37.88248729, 40.02898126, 38.7568578)
+_BINS = 3
+
+
+class Logits(NamedTuple):
+    classes: Tensor
+    patches: Tensor | None
+
+
+class Model(nn.Module):
+    """Takes `(batch, frames, height, width, channels)`, from 0 to 255."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, design: Design, view: View, modality: Modality, classes: int) -> None:
+        super().__init__()
+        self.design, self.view, self.modality, self.classes = design, view, modality, classes
+        channels = CHANNELS[modality]
+        self.input_shape = (design.frames, view.height, view.width, channels)
+        deviations = _DEVIATIONS if design.standardised else (1.0,) * channels
+        self.register_buffer("mean", torch.tensor(_MEANS[:channels]), persistent=False)
+        self.register_buffer("deviation", torch.tensor(deviations[:channels]), persistent=False)
+        self.backbone = _backbone(design, view, channels, classes)
+        self.selector: Selector | None = None
+        if design.patches:
+            with torch.no_grad():
+                shape = self.eval().features(torch.zeros(1, *self.input_shape)).shape[1:]
+            self.selector = Selector(design.patches, *shape)
+        for layer in self.train().modules():
+            if isinstance(layer, nn.Conv3d):
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+
+    def features(self, frames: Tensor) -> Tensor:
+        normalised = (frames.float() - self.mean) / self.deviation
+        return self.backbone.stem(normalised.permute(0, 4, 1, 2, 3))
+
+    def forward(self, frames: Tensor) -> Logits:
+        features = self.features(frames)
+        if self.selector is None:
+            return Logits(self.backbone.trunk(features), None)
+        scores, cells = self.selector(features), self.selector.patches.cells
+        pairs = zip(features.permute(0, 2, 3, 4, 1), scores.argmax(1).tolist(), strict=True)
+        chosen = torch.stack([own[:, *cells[patch]] for own, patch in pairs])
+        return Logits(self.backbone.trunk(chosen.permute(0, 4, 1, 2, 3)), scores)
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(weight.numel() for weight in self.parameters())
+
+    def gflops(self) -> float:
+        """For one window. As in the papers, a multiplication with its addition counts once."""
+        was_training = self.training
+        with torch.no_grad(), FlopCounterMode(display=False) as counter:
+            self.eval()(torch.zeros(1, *self.input_shape, device=self.mean.device))
+        self.train(was_training)
+        return float(counter.get_total_flops()) / 2e9
+
+
+class Selector(nn.Module):
+    """Bhatnagar et al.'s: a convolution, an average pool, a convolution and a linear layer.
+
+    The convolutions run once over the whole map rather than on each patch, so that overlap costs
+    nothing. The linear layer reads a patch as 3x3 means, and so can prefer one that is centred.
+    """
+
+    down: Tensor
+    across: Tensor
+
+    def __init__(
+        self, selection: Selection, channels: int, frames: int, height: int, width: int
+    ) -> None:
+        super().__init__()
+        grid = selection.model_dump(include={"rows", "columns", "overlap"})
+        shape = channels, frames, height, width
+        self.patches = Patches.model_validate({"grid": grid, "features": shape})
+        self.convolutions = nn.Sequential()
+        sides, (in_time, in_space) = shape[1:], selection.pool
+        for inputs, pool in (
+            (channels, (in_time, in_space, in_space)),
+            (selection.width, (2,) * 3),
+        ):
+            kernel = tuple(map(min, pool, sides))
+            sides = tuple(side // step for side, step in zip(sides, kernel, strict=True))  # type: ignore[assignment]
+            self.convolutions.extend(
+                [
+                    nn.AvgPool3d(kernel) if max(kernel) > 1 else nn.Identity(),  # type: ignore[arg-type]
+                    nn.Conv3d(inputs, selection.width, 3, padding=1, bias=False),
+                    nn.BatchNorm3d(selection.width),
+                    nn.ReLU(inplace=True),
+                ]
+            )
+        boxes, self._columns = self.patches.boxes, selection.columns
+        down = _binning([(box.y0, box.y1) for box in boxes[:: self._columns]], sides[1])
+        across = _binning([(box.x0, box.x1) for box in boxes[: self._columns]], sides[2])
+        self.register_buffer("down", down, persistent=False)
+        self.register_buffer("across", across.T.contiguous(), persistent=False)
+        self.linear = nn.Conv2d(selection.width, 1, _BINS, _BINS)
+        # One patch holds the hand. Starting from that prior keeps the first steps small.
+        self.linear.bias = nn.Parameter(-torch.tensor([float(len(boxes))]).log())
+
+    def forward(self, features: Tensor) -> Tensor:
+        """`(batch, patches)`: the logit that each holds a gesturing hand."""
+        binned = self.down @ self.convolutions(features).mean(2) @ self.across
+        logits: Tensor = self.linear(binned).flatten(1)
+        return logits
+
+
+def _binning(spans: list[tuple[float, float]], length: int) -> Tensor:
+    """The matrix that averages a line of cells over each third of each span."""
+    edges = torch.stack([torch.linspace(*span, _BINS + 1) for span in spans]) * length
+    starts, ends, cells = (
+        edges[:, :-1].reshape(-1, 1),
+        edges[:, 1:].reshape(-1, 1),
+        torch.arange(length),
+    )
+    shares = (torch.minimum(ends, cells + 1) - torch.maximum(starts, cells)).clamp(min=0)
+    return functional.normalize(shares, p=1)
+
+
+def _backbone(design: Design, view: View, channels: int, classes: int) -> Backbone:
+    name, fine = design.backbone, design.patches is not None
+    if name.startswith("c3d"):
+        shape = design.frames, view.height, view.width
+        return C3D(channels, classes, shape, name == "c3d-bn", design.hidden)
+    if name.startswith("mobilenet"):
+        return MobileNet(channels, classes, name == "mobilenet-v2", design.multiplier, fine)
+    grouped, projects = name == "resnext101", design.shortcut == "B"
+    return ResidualNetwork(channels, classes, grouped, design.stem_frames, projects, fine)

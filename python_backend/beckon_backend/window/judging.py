@@ -1,0 +1,65 @@
+"""One window's classes: straight from the classifier, or by way of the patch argmax."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beckon_backend.contract import Setup
+from beckon_backend.decode import Frame
+from beckon_backend.driver import Call, Task
+from beckon_backend.errors import InputError
+from beckon_backend.manifest import CLASSIFIER
+from beckon_backend.picture import Floats, Pixels
+from beckon_backend.window.manifest import SELECTOR, Padding, Span, WindowManifest
+from beckon_backend.window.viewing import Viewer, check_modality
+
+_LONGEST_CLIP_FRAMES = 4096
+
+
+def judge(
+    manifest: WindowManifest, window: Pixels, allowed: Sequence[int] = ()
+) -> Task[tuple[Floats, int]]:
+    """Each class's probability, and the patch that it comes from: one of `allowed`, if given."""
+    batch, patch = window[None], 0
+    if manifest.patches:
+        scores, features = yield Call(SELECTOR, batch)
+        patch = max(allowed or range(scores.shape[1]), key=scores[0].__getitem__)
+        batch = features[:, :, :, *manifest.patches.cells[patch]]
+    (probabilities,) = yield Call(CLASSIFIER, batch)
+    return probabilities[0], patch
+
+
+def clip_indices(length: int, span: Span, padding: Padding) -> NDArray[np.int_]:
+    """Which frames of a clip fill a window: the middle ones.
+
+    >>> [clip_indices(length, Span(frames=4), "loop").tolist() for length in (9, 3)]
+    [[2, 3, 4, 5], [0, 1, 2, 0]]
+    >>> clip_indices(2, Span(frames=4), "hold").tolist()
+    [0, 0, 1, 1]
+    """
+    return window_indices(length // 2 - span.frames * span.step // 2, length, span, padding)
+
+
+def window_indices(
+    first: float, length: int, span: Span, padding: Padding, speed: float = 1.0
+) -> NDArray[np.int_]:
+    """The frames of a clip from `first` on. Past its ends, it loops or holds them."""
+    offsets: Floats = np.arange(span.frames) * span.step * speed
+    if padding == "loop":
+        return (max(first, 0) + offsets).round().astype(int) % length
+    return (first + offsets).round().astype(int).clip(0, length - 1)
+
+
+def classify_clip(
+    manifest: WindowManifest, setup: Setup, frames: Iterable[Frame]
+) -> Task[dict[str, float]]:
+    check_modality(manifest.modality, setup)
+    viewer = Viewer(manifest.view, manifest.modality, setup.settings)
+    pictures = list(islice(viewer.clip(frames, manifest.fps), _LONGEST_CLIP_FRAMES + 1))
+    if len(pictures) > _LONGEST_CLIP_FRAMES:
+        raise InputError(f"a clip may last {_LONGEST_CLIP_FRAMES / manifest.fps:.0f} s at most")
+    indices = clip_indices(len(pictures), manifest.classifier, manifest.padding)
+    probabilities, _ = yield from judge(manifest, np.stack([pictures[i] for i in indices]))
+    return dict(zip(manifest.classes, probabilities.tolist(), strict=True))
