@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import blobs
 import clips
 from beckon import Client, Settings
-from serving import ROOT, running_server
+from serving import ROOT, beckon, running_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -57,3 +58,18 @@ def data():
     if not (folder / "hands/scenes.jsonl").exists():
         pytest.skip("needs real photos and video: set BECKON_DATA to the data folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def blob_data(tmp_path_factory):
+    return blobs.write_data(tmp_path_factory.mktemp("blobs"))
+
+
+@pytest.fixture(scope="session")
+def window_pack(blob_data):
+    """A detector and a patch network for depth, trained by the command."""
+    (recipe := blob_data / "recipe.toml").write_text(blobs.RECIPE + blobs.DETECTOR)
+    inputs = "--data", blob_data / "labels.csv", "--boxes", blob_data / "boxes.csv"
+    done = beckon("train", "--recipe", recipe, *inputs, "--out", blob_data / "pack")
+    assert done.returncode == 0, done.stderr
+    return blob_data / "pack"

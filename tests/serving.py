@@ -25,10 +25,10 @@ BECKON = [sys.executable, "-m", "beckon"]
 
 
 @contextmanager
-def running_server(repository=None, **deployment):
+def running_server(repository=None, pack="default", **deployment):
     if reason := why_unavailable():
         pytest.skip(f"no embedded server: {reason}")
-    server = EmbeddedServer(Deployment(Pack.open(), **deployment), repository=repository)
+    server = EmbeddedServer(Deployment(Pack.open(pack), **deployment), repository=repository)
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(server):
         yield server
 

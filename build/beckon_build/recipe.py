@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import cast
 from random import Random
+from typing import cast
 
 import cv2
 import numpy as np
@@ -15,8 +15,7 @@ from pydantic import JsonValue
 from torch import Tensor, nn
 
 from beckon_backend.errors import InputError
-from beckon_backend.manifest import CLASSIFIER, DETECTOR, FOLLOWER, HEAD, LOCATOR
-from beckon_backend.manifest import StreamingManifest
+from beckon_backend.manifest import CLASSIFIER, DETECTOR, FOLLOWER, HEAD, LOCATOR, StreamingManifest
 from beckon_backend.pack import MANIFEST_FILE, Pack
 from beckon_backend.picture import Floats
 from beckon_backend.runtime import load_networks
@@ -108,7 +107,9 @@ def train_pack(data: Path, out: Path, recipe: Recipe, follow: Follow) -> None:
     # The head learns from the tracker's own trails, for which it is not yet needed.
     write_pack(work / "tracker", networks | {HEAD: MotionHead()}, {})
     tracker = Pack.open(work / "tracker")
-    rehearsal = Rehearsal(cast(StreamingManifest, tracker.manifest), load_networks(tracker), dataset)
+    rehearsal = Rehearsal(
+        cast(StreamingManifest, tracker.manifest), load_networks(tracker), dataset
+    )
     seconds = _TRAIL_SECONDS_PER_STEP * recipe.steps
     head = run.trainer(HEAD, MotionHead, head_loss)
     run.finish(HEAD, head, gather_trails(Random(recipe.seed), arms, rehearsal, seconds))

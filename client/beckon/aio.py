@@ -233,7 +233,9 @@ class AsyncClient:
     ) -> dict[str, float]:
         """Each label's probability, likeliest first, for a photo, a clip or a folder of frames."""
         check_fps(fps)
-        source = Source(os.fspath(file), "classify", None, fps, None if depth is None else os.fspath(depth))
+        source = Source(
+            os.fspath(file), "classify", None, fps, None if depth is None else os.fspath(depth)
+        )
         with blaming(source.place):
             request = await asyncio.to_thread(still_request, source, settings)
             reply = await self.engine.classify(request)

@@ -12,7 +12,7 @@ from beckon_backend.picture import GREY, Picture, Pixels, orient
 
 _FFMPEG_NAMES = {"h264": "h264", "hevc": "hevc", "jpeg": "mjpeg"}
 _READY_FORMATS = ("yuv420p", "yuvj420p")
-_CHROMA_NOISE, _COLOURED_SHARE = 3, 0.005
+_CHROMA_NOISE, _COLOURED_SHARE = 3, 0.0005
 _MOST_REORDERED = 18
 """H.264 and H.265 hold back 16 frames at most."""
 

@@ -175,7 +175,7 @@ def _pooled(side: int) -> int:
     return side // 32 + 1
 
 
-class _Separable(nn.Module):
+class Separable(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: Stride) -> None:
         super().__init__()
         self.conv1, self.bn1 = Depthwise(inputs, stride), nn.BatchNorm3d(inputs)
@@ -248,7 +248,7 @@ class MobileNet(Backbone):
                 self.features.append(
                     _Inverted(width, outputs, stride, expansion, adds_input)
                     if inverted
-                    else _Separable(width, outputs, stride)
+                    else Separable(width, outputs, stride)
                 )
                 width = outputs
         if inverted:

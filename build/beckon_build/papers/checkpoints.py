@@ -15,6 +15,7 @@ from beckon_backend.manifest import CLASSIFIER
 from beckon_backend.window.manifest import CHANNELS, Modality
 from beckon_build.onnx_files import WEIGHTS_FILE
 from beckon_build.papers.backbones import C3D, MobileNet, ResidualNetwork
+from beckon_build.papers.design import AUTHORS
 from beckon_build.papers.packing import read_weights
 
 Tensors = dict[str, Tensor]
@@ -66,10 +67,10 @@ def read_networks(path: Path) -> list[Weights]:
         path /= WEIGHTS_FILE
     if path.suffix == ".safetensors":
         own = sorted(read_weights(path).items(), key=lambda item: item[0] != CLASSIFIER)
-        return [Weights(path, design.model_dump(), tensors) for _, (design, tensors) in own]
+        return [Weights(path, dict(design), tensors) for _, (design, tensors) in own]
     tensors = _read_tensors(path)
     try:
-        traits = _traits(tensors) | {"standardised": False}
+        traits = _traits(tensors) | {"scaling": AUTHORS}
         weights = Weights(path, traits, {f"backbone.{key}": own for key, own in tensors.items()})
         if weights.tensors[weights.stem_key].ndim != 5 or not weights.classes:
             raise KeyError

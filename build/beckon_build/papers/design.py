@@ -2,12 +2,27 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
+from beckon_backend.contract import Strict
 from beckon_backend.window.manifest import Grid, Span
 
 BackboneName = Literal["resnet10", "resnext101", "c3d", "c3d-bn", "mobilenet", "mobilenet-v2"]
 _Count = Annotated[int, Field(ge=1, le=8192)]
+
+
+class Scaling(Strict):
+    """Pixels lose the mean and are divided by the deviation. Fewer channels use the first."""
+
+    mean: tuple[float, float, float, float]
+    deviation: tuple[PositiveFloat, PositiveFloat, PositiveFloat, PositiveFloat]
+
+
+# The authors scale depth as if it were red and, unless given --std_norm, divide by nothing.
+AUTHORS = Scaling(mean=(114.7748, 107.7354, 99.4750, 114.7748), deviation=(1, 1, 1, 1))
+AUTHORS_STD_NORM = Scaling(
+    mean=AUTHORS.mean, deviation=(38.7568578, 37.88248729, 40.02898126, 38.7568578)
+)
 
 
 class Selection(Grid):
@@ -31,7 +46,7 @@ class Design(Span):
         stem_frames: How many frames a ResNet's first kernel spans.
         shortcut: A ResNet's: `A` adds zeros, and `B` projects.
         hidden: The size of C3D's dense layers.
-        standardised: Whether pixels are divided by their deviation, after losing their mean.
+        scaling: Of its pixels. Training takes it from the first weights, or else from the data.
     """
 
     backbone: BackboneName
@@ -39,7 +54,7 @@ class Design(Span):
     stem_frames: Literal[3, 7] = 3
     shortcut: Literal["A", "B"] = "B"
     hidden: _Count = 2048
-    standardised: bool = True
+    scaling: Scaling | None = None
     patches: Selection | None = None
 
     @model_validator(mode="after")

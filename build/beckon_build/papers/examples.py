@@ -17,10 +17,11 @@ from beckon_backend.window.manifest import Padding, View
 from beckon_build.corpora.corpus import is_background
 from beckon_build.corpora.labels import LabelledVideo
 from beckon_build.papers.augment import augmented
+from beckon_build.papers.design import Scaling
 from beckon_build.papers.recipe import Training
 from beckon_build.papers.reels import Reel
 
-_SHORTEST_GAP_FRAMES = 8
+_SHORTEST_GAP_FRAMES, _SCALING_FRAMES = 8, 128
 UNKNOWN = -1.0
 """Each patch's label, for a gesture whose hand has no box."""
 
@@ -51,6 +52,18 @@ def stretches_of(video: LabelledVideo, reel: Reel) -> Iterator[Stretch]:
             stop = max(round(min(label.end_s * fps, reel.length)), start + 1)
             reached = max(reached, stop)
             yield Stretch(reel, start, stop, label.gesture, label.box, video.subset)
+
+
+def scaling_of(stretches: Sequence[Stretch]) -> Scaling:
+    """The training set's own, from the middle frame of a sample of it."""
+    sample = stretches[:: max(len(stretches) // _SCALING_FRAMES, 1)]
+    frames = (own.reel.take(np.array([(own.start + own.stop) // 2])) for own in sample)
+    pixels = np.concatenate([frame.reshape(-1, frame.shape[3]) for frame in frames])
+    mean, deviation = pixels.mean(axis=0), np.maximum(pixels.std(axis=0), 1)
+    figures = {"mean": mean, "deviation": deviation}
+    return Scaling.model_validate(
+        {name: np.resize(values, 4).round(2).tolist() for name, values in figures.items()}
+    )
 
 
 def patch_labels(box: Box, patches: Sequence[Box]) -> Floats:

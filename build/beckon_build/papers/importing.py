@@ -12,18 +12,21 @@ from beckon_backend.window.manifest import View
 from beckon_build.corpora.corpus import is_background, read_class_names
 from beckon_build.papers.backbones import C3D
 from beckon_build.papers.checkpoints import Weights, read_networks
-from beckon_build.papers.design import Design
+from beckon_build.papers.design import AUTHORS_STD_NORM, Design
 from beckon_build.papers.model import Model
 
 MODALITY_NAMES = {"rgb": "RGB", "depth": "depth", "rgbd": "RGB-D"}
 
 
-def imported_model(path: Path, view: View, role: str = CLASSIFIER, **given: object) -> Model:
+def imported_model(
+    path: Path, view: View, role: str = CLASSIFIER, std_norm: bool = False, **given: object
+) -> Model:
     """`given` are the fields of its design that a checkpoint cannot tell."""
     networks = read_networks(path)
     weights = networks[0 if role == CLASSIFIER else -1]
+    flagged = {"scaling": AUTHORS_STD_NORM} if std_norm else {}
     try:
-        design = Design.model_validate(given | weights.traits | _flags(given))
+        design = Design.model_validate(given | weights.traits | flagged)
     except ValidationError as error:
         raise InputError(f"{path}: {describe(error)}") from error
     if role == DETECTOR and weights.classes != 2:
@@ -69,10 +72,6 @@ def provenance_of(path: Path) -> JsonValue:
         return {"pack": path.name}
     with path.open("rb") as file:
         return {"file": path.name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
-
-
-def _flags(given: dict[str, object]) -> dict[str, object]:
-    return {"standardised": True} if given.get("standardised") else {}
 
 
 def _check_window(weights: Weights, design: Design, view: View) -> None:

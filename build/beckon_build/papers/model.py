@@ -9,11 +9,9 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from beckon_backend.window.manifest import CHANNELS, Modality, Patches, View
 from beckon_build.papers.backbones import C3D, Backbone, MobileNet, ResidualNetwork
-from beckon_build.papers.design import Design, Selection
+from beckon_build.papers.design import AUTHORS_STD_NORM, Design, Selection
+from beckon_build.papers.initialise import initialise
 
-# The authors' figures. They normalise depth as if it were red.
-_MEANS = (114.7748, 107.7354, 99.4750, 114.7748)
-_DEVIATIONS = (38.7568578, 37.88248729, 40.02898126, 38.7568578)
 _BINS = 3
 
 
@@ -33,18 +31,17 @@ class Model(nn.Module):
         self.design, self.view, self.modality, self.classes = design, view, modality, classes
         channels = CHANNELS[modality]
         self.input_shape = (design.frames, view.height, view.width, channels)
-        deviations = _DEVIATIONS if design.standardised else (1.0,) * channels
-        self.register_buffer("mean", torch.tensor(_MEANS[:channels]), persistent=False)
-        self.register_buffer("deviation", torch.tensor(deviations[:channels]), persistent=False)
+        scaling = design.scaling or AUTHORS_STD_NORM
+        for name, values in (("mean", scaling.mean), ("deviation", scaling.deviation)):
+            self.register_buffer(name, torch.tensor(values[:channels]), persistent=False)
         self.backbone = _backbone(design, view, channels, classes)
+        initialise(self.backbone)
         self.selector: Selector | None = None
         if design.patches:
             with torch.no_grad():
                 shape = self.eval().features(torch.zeros(1, *self.input_shape)).shape[1:]
             self.selector = Selector(design.patches, *shape)
-        for layer in self.train().modules():
-            if isinstance(layer, nn.Conv3d):
-                nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+        self.train()
 
     def features(self, frames: Tensor) -> Tensor:
         normalised = (frames.float() - self.mean) / self.deviation
@@ -67,7 +64,11 @@ class Model(nn.Module):
         """For one window. As in the papers, a multiplication with its addition counts once."""
         was_training = self.training
         with torch.no_grad(), FlopCounterMode(display=False) as counter:
-            self.eval()(torch.zeros(1, *self.input_shape, device=self.mean.device))
+            features = self.eval().features(self.mean.new_zeros(1, *self.input_shape))
+            if self.selector:
+                self.selector(features)
+                features = features[:, :, :, *self.selector.patches.cells[0]]
+            self.backbone.trunk(features)
         self.train(was_training)
         return float(counter.get_total_flops()) / 2e9
 

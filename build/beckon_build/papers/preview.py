@@ -1,7 +1,7 @@
 """A look at the data before any training: counts, and a sheet of what the networks would see."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from random import Random
 from statistics import fmean
@@ -11,6 +11,7 @@ import numpy as np
 from rich import box
 from rich.table import Column, Table
 
+from beckon_backend.manifest import DETECTOR
 from beckon_backend.picture import Pixels
 from beckon_build.corpora import Corpus
 from beckon_build.corpora.labels import LabelledVideo
@@ -38,6 +39,18 @@ def counts_table(corpus: Corpus) -> Table:
     table.add_row("videos", *(str(len(own)) for own in splits.values()))
     mean_frames = fmean(label.end_s - label.start_s for label in labels[0]) * corpus.fps
     table.caption = f"{mean_frames:.1f} frames a gesture"
+    return table
+
+
+def networks_table(runs: Mapping[str, Run], corpus: Corpus) -> Table:
+    numbers = (Column(name, justify="right") for name in ("parameters", "GFLOPs", "paper's"))
+    table = Table("network", "backbone", *numbers, box=box.SIMPLE)
+    for name, run in runs.items():
+        for role, training in run.trainings.items():
+            classes = 2 if role == DETECTOR else len(classes_of(run, corpus))
+            model, paper = Model(training, run.view, run.modality, classes), run.paper.get("gflops")
+            figures = f"{model.parameter_count:,}", f"{model.gflops():.3g}", f"{paper or '-'}"
+            table.add_row(f"{name} {role}".strip(), training.backbone, *figures)
     return table
 
 

@@ -17,7 +17,7 @@ from beckon_build.onnx_files import WEIGHTS_FILE
 from beckon_build.papers import figures
 from beckon_build.papers.checkpoints import Weights
 from beckon_build.papers.crew import Crew
-from beckon_build.papers.examples import Examples, Stretch
+from beckon_build.papers.examples import Examples, Stretch, scaling_of
 from beckon_build.papers.material import Material
 from beckon_build.papers.model import Model
 from beckon_build.papers.packing import Online, write_pack, write_weights
@@ -124,6 +124,9 @@ class Runner:
         self, name: str, run: Run, role: str, stretches: list[Stretch], classes: list[str]
     ) -> Model:
         training, title = run.trainings[role], f"{name} {role}".strip()
+        training = training.model_copy(
+            update={"scaling": training.scaling or scaling_of(stretches)}
+        )
         torch.manual_seed(self.seed)
         model = Model(training, run.view, run.modality, 2 if role == DETECTOR else len(classes))
         if weights := source_for(training, self.sources):

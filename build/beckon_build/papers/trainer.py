@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.optim.swa_utils import update_bn
 from torch.utils.data import DataLoader
 
 from beckon_backend.errors import InputError
@@ -18,7 +19,7 @@ from beckon_build.papers.model import Logits, Model
 from beckon_build.papers.recipe import Training
 from beckon_build.resuming import Checkpoint, Stateful
 
-_MUON_WARM_UP_STEPS = 50
+_MUON_WARM_UP_STEPS, _SETTLING_EXAMPLES = 50, 1024
 
 
 def loss_of(
@@ -72,6 +73,23 @@ class Trainer:
                 if crew.is_first and self.step % self._epoch_steps == 0:
                     self._checkpoint.save(self.step, self._model, self._state)
                 yield loss
+        self._settle_norms()
+
+    @torch.no_grad()
+    def _settle_norms(self) -> None:
+        """Take batch norms' statistics afresh. Running ones lag the weights, which in a mostly
+        empty picture can cost most of the accuracy."""
+        examples, size = self._examples, self._batch
+        order = np.random.default_rng(examples.seed).permutation(
+            max(_SETTLING_EXAMPLES, len(examples))
+        )
+        keys = [
+            (self._training.epochs + turn, index)
+            for turn, index in (divmod(own, len(examples)) for own in order.tolist())
+        ]
+        count = min(_SETTLING_EXAMPLES, self.steps * size) // size * size
+        batches = (frames for frames, *_ in _batches(examples, keys[:count], size, self._crew))
+        update_bn(batches, self._model)
 
     def _learn(self, network: nn.Module, frames: Tensor, targets: Tensor, patches: Tensor) -> float:
         scaler, is_detector = self._scaler, self._examples.is_for_detector

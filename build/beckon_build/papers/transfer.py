@@ -10,7 +10,7 @@ from beckon_build.papers.checkpoints import Weights
 from beckon_build.papers.model import Model
 from beckon_build.papers.recipe import Training
 
-_FIXED_BY_WEIGHTS = {"backbone", "multiplier", "stem_frames", "shortcut", "hidden", "standardised"}
+_FIXED_BY_WEIGHTS = {"backbone", "multiplier", "stem_frames", "shortcut", "hidden", "scaling"}
 _RGBD_GAIN = 0.6
 
 

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
 from beckon.cli import options
-from beckon.cli.output import console, run_to_end
+from beckon.cli.output import console, results, run_to_end
 from beckon_backend.errors import InputError
 from beckon_backend.pack import DEFAULT_PACK, Pack
 
@@ -37,12 +36,19 @@ def bench(
     dynamic_gestures: Annotated[
         Path | None, typer.Option(exists=True, help="A checkout of it, run by --peer-python.")
     ] = None,
+    papers: Annotated[
+        bool,
+        typer.Option("--papers", help="Time ResNet-10 and ResNeXt-101 beside PyTorch instead."),
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print every round as JSON.")] = False,
 ) -> None:
     """Measure CPU a frame over all processes, for live cameras, beside decoding alone and peers."""
     from beckon.server.repository import Deployment
     from beckon_loadtest.bench import Peers, measure
 
+    if papers:
+        _race(clips or [], rounds, as_json)
+        return
     clips = clips or ([data / name for name in _STANDARD_CLIPS] if data else [])
     if not clips:
         raise InputError("name a clip to measure, or a data folder with --data")
@@ -56,7 +62,27 @@ def bench(
             ratios = {system: result.times_decoding(system) for system in result.cpu_ms}
             print(json.dumps({**vars(result), "times_decoding": ratios}))
         else:
-            Console().print(_table(result))
+            results.print(_table(result))
+
+
+def _race(clips: list[Path], rounds: int, as_json: bool) -> None:
+    options.require_training("--papers")
+    from beckon_build.papers.race import race
+
+    if not clips:
+        raise InputError("name a clip of a few seconds, in colour or of depth")
+    for clip in clips:
+        result = race(clip, rounds)
+        if as_json:
+            print(json.dumps({"clip": clip.name, **vars(result)}))
+            continue
+        numbers = (Column(name, justify="right") for name in ("Triton", "PyTorch", "times"))
+        table = Table("frames a second", *numbers, title=Text(f"{clip.name}, {result.modality}"))
+        table.caption = f"probabilities within {result.largest_difference:.0e}"
+        for state, rates in result.rates.items():
+            medians = (f"{statistics.median(own):.1f}" for own in rates.values())
+            table.add_row(state, *medians, f"{result.speed_up(state):.2f}")
+        results.print(table)
 
 
 def _table(result: "Result") -> Table:

@@ -51,14 +51,14 @@ def import_checkpoint(
     check_vacant(out)
     view, paths = View(width=size, height=size), {CLASSIFIER: checkpoint}
     classifier = importing.imported_model(
-        checkpoint, view, frames=frames, step=step, standardised=std_norm
+        checkpoint, view, frames=frames, step=step, std_norm=std_norm
     )
     names, models = importing.class_names(labels, classifier.classes, background or ()), {}
     models[CLASSIFIER] = classifier
     if detector:
         paths[DETECTOR] = detector
         models[DETECTOR] = importing.imported_model(
-            detector, view, DETECTOR, frames=detector_frames, standardised=std_norm
+            detector, view, DETECTOR, frames=detector_frames, std_norm=std_norm
         )
         importing.check_alike(classifier, models[DETECTOR])
     idle = [name for name in names if is_background(name) or name in (background or ())]

@@ -112,16 +112,17 @@ def _check(
 ) -> None:
     from beckon_build.papers.checkpoints import read_networks
     from beckon_build.papers.material import Material
-    from beckon_build.papers.preview import counts_table, write_contact_sheet
+    from beckon_build.papers.preview import counts_table, networks_table, write_contact_sheet
     from beckon_build.papers.running import fitted
 
     sources = [weights for path in inits for weights in read_networks(path)]
-    *_, run = (fitted(run, sources) for run in recipe.runs.values())
+    runs = {name: fitted(run, sources) for name, run in recipe.runs.items()}
+    run = max(runs.values(), key=lambda run: any(own.patches for own in run.trainings.values()))
     sheet = Path(f"{out.resolve()}.check.png" if out else "check.png")
     with TemporaryDirectory(prefix="beckon_") as work, _progress() as tell:
         material = Material(data, Path(work), boxes, tell)
         corpus = material.corpus(run)
-        results.print(counts_table(corpus))
+        results.print(counts_table(corpus), networks_table(runs, corpus))
         write_contact_sheet(material, corpus, run, sheet)
     console.print(f"Wrote {sheet}")
 

@@ -16,16 +16,24 @@ from beckon_backend.window.manifest import SELECTOR, Padding, Span, WindowManife
 from beckon_backend.window.viewing import Viewer, check_modality
 
 _LONGEST_CLIP_FRAMES = 4096
+_RIVAL_SHARE = 0.25
+"""Of the best patch's belief, for another to be taken to hold a hand of its own."""
 
 
 def judge(
     manifest: WindowManifest, window: Pixels, allowed: Sequence[int] = ()
 ) -> Task[tuple[Floats, int]]:
-    """Each class's probability, and the patch that it comes from: one of `allowed`, if given."""
+    """Each class's probability, and the patch that it comes from: one of `allowed`, if given.
+
+    They are all 0 if the only hand is in a patch that is not allowed.
+    """
     batch, patch = window[None], 0
     if manifest.patches:
-        scores, features = yield Call(SELECTOR, batch)
-        patch = max(allowed or range(scores.shape[1]), key=scores[0].__getitem__)
+        logits, features = yield Call(SELECTOR, batch)
+        beliefs = np.exp(-np.logaddexp(0, -logits[0]))
+        patch = max(allowed or range(len(beliefs)), key=logits[0].__getitem__)
+        if beliefs[patch] < _RIVAL_SHARE * beliefs.max():
+            return np.zeros(len(manifest.classes)), patch
         batch = features[:, :, :, *manifest.patches.cells[patch]]
     (probabilities,) = yield Call(CLASSIFIER, batch)
     return probabilities[0], patch

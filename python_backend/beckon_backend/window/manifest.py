@@ -51,23 +51,25 @@ class View(Strict):
             raise ValueError("near_m is not less than far_m")
         return self
 
-    def region(self, width: int, height: int) -> Box:
-        """The part of a frame that it shows, with the authors' rounding.
+    def placement(self, width: int, height: int) -> tuple[int, int, int, int]:
+        """The columns and rows that a frame shrinks to, and the left and top of the crop from that.
 
-        >>> View().region(224, 112)
-        Box(x0=56.0, y0=0.0, x1=168.0, y1=112.0)
+        It rounds as the authors do.
+
+        >>> View().placement(1280, 720)
+        (199, 112, 44, 0)
         """
         if self.fit == "stretch":
-            return Box(0, 0, width, height)
+            return self.width, self.height, 0, 0
         columns = max(self.width, width * self.height // height)
         rows = max(self.height, height * self.width // width)
-        left, top = round((columns - self.width) / 2), round((rows - self.height) / 2)
-        return Box(
-            left * width / columns,
-            top * height / rows,
-            (left + self.width) * width / columns,
-            (top + self.height) * height / rows,
-        )
+        return columns, rows, round((columns - self.width) / 2), round((rows - self.height) / 2)
+
+    def region(self, width: int, height: int) -> Box:
+        """The part of a frame that it shows."""
+        columns, rows, left, top = self.placement(width, height)
+        crop = Box(left, top, left + self.width, top + self.height)
+        return crop.within(Box(0, 0, width / columns, height / rows))
 
 
 class Span(Strict):

@@ -13,6 +13,8 @@ from beckon_backend.errors import InputError
 from beckon_backend.picture import Pixels, orient
 from beckon_backend.window.manifest import Modality, View
 
+_MOST_ASPECT = 32
+
 
 def check_modality(modality: Modality, setup: Setup) -> None:
     """What can be refused before any frame has come."""
@@ -62,11 +64,13 @@ class Viewer:
     def _shrunk(self, image: Pixels) -> Pixels:
         image, view = orient(image, self._settings.rotation, self._settings.mirror), self._view
         self.size = image.shape[1], image.shape[0]
+        columns, rows, left, top = view.placement(*self.size)
+        if columns * rows > _MOST_ASPECT * view.width * view.height:
+            raise InputError("a frame of {}x{} is too narrow".format(*self.size))
         # Pillow's bilinear is antialiased, unlike OpenCV's, and is what the authors trained on.
-        shrunk = Image.fromarray(image).resize(
-            (view.width, view.height), Image.Resampling.BILINEAR, view.region(*self.size)
-        )
-        return np.asarray(shrunk)
+        # Shrinking only the crop would be quicker, but rounds a few pixels differently.
+        shrunk = Image.fromarray(image).resize((columns, rows), Image.Resampling.BILINEAR)
+        return np.asarray(shrunk)[top : top + view.height, left : left + view.width]
 
 
 @lru_cache(maxsize=16)

@@ -167,7 +167,7 @@ class WindowWatcher:
             return []
         step_s = (self._slot - activity.counted_to) / self._manifest.fps
         activity.counted_to = self._slot
-        activity.chosen[self._boxes[patch]] += 1
+        activity.chosen[self._boxes[patch]] += int(scores.any())
         activity.box = activity.chosen.most_common(1)[0][0]
         fired = activity.fired(activity.activation.update(time_s, step_s, scores))
         if activity.has_fired:  # whoever gestures next may be elsewhere

@@ -1,0 +1,136 @@
+"""Times Köpüklü et al.'s networks through Triton, beside a plain PyTorch loop."""
+
+import os
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from torch import nn
+
+from beckon import Client
+from beckon.sources import Source, blaming
+from beckon_backend.contract import Settings
+from beckon_backend.manifest import CLASSIFIER, DETECTOR
+from beckon_backend.pack import Pack
+from beckon_backend.picture import Pixels
+from beckon_backend.runtime import load_networks
+from beckon_backend.window.judging import clip_indices
+from beckon_backend.window.manifest import Modality, View
+from beckon_backend.window.viewing import Viewer
+from beckon_build.papers.design import Design
+from beckon_build.papers.model import Model
+from beckon_build.papers.packing import Online, write_pack
+
+_CLASSES = [str(number) for number in range(83)]
+_LEAST_FRAMES = {"idle": 600, "active": 30}
+_FORCING_LOGIT = 50.0
+
+
+@dataclass(frozen=True)
+class Race:
+    """Frames a second at stride 1, by state of the gate and then by system, for each round."""
+
+    modality: Modality
+    rates: dict[str, dict[str, list[float]]]
+    largest_difference: float
+
+    def speed_up(self, state: str) -> float:
+        triton, eager = map(statistics.median, self.rates[state].values())
+        return triton / eager
+
+
+def race(clip: Path, rounds: int) -> Race:
+    """The weights are random, and the detector's last bias holds the gate shut or open.
+
+    Triton is sent the clip, and decodes and shrinks it. The loop is handed its frames ready.
+    """
+    torch.set_num_threads(os.cpu_count() or 1)
+    with blaming(str(clip)):
+        source = Source(str(clip), "race")
+        modality: Modality = "rgb" if next(source.open().frames()).has_colour else "depth"
+        pictures = list(Viewer(View(), modality, Settings()).clip(source.open().frames(), 30))
+    models, rates = _random_models(modality, pictures), {}
+    with TemporaryDirectory(prefix="beckon_") as folder:
+        write_pack(plain := Path(folder, "plain"), models, Online(_CLASSES, []))
+        difference = _difference(plain, models, clip, pictures)
+        for state, sign in (("idle", -1), ("active", 1)):
+            models[DETECTOR].get_parameter("backbone.fc.bias").data[1] = sign * _FORCING_LOGIT
+            write_pack(pack := Path(folder, state), models, Online(_CLASSES, []))
+            with Client(engine="triton", pack=pack) as client:
+                laps = [
+                    (_triton_rate(client, clip, state), _eager_rate(models, pictures, state))
+                    for _ in range(rounds)
+                ]
+            rates[state] = {"triton": [lap[0] for lap in laps], "eager": [lap[1] for lap in laps]}
+    return Race(modality, rates, difference)
+
+
+def _window(pictures: Sequence[Pixels], first: int, frames: int) -> torch.Tensor:
+    indices = np.arange(first, first + frames) % len(pictures)
+    return torch.from_numpy(np.stack([pictures[index] for index in indices]))[None]
+
+
+@torch.no_grad()
+def _random_models(modality: Modality, pictures: list[Pixels]) -> dict[str, Model]:
+    """Their norms are fitted to the clip, or every probability would be 0 or 1."""
+    torch.manual_seed(0)
+    stem_frames = 3 if modality == "rgb" else 7  # as in the released checkpoints
+    designs = {
+        DETECTOR: {"backbone": "resnet10", "frames": 8, "shortcut": "A"},
+        CLASSIFIER: {"backbone": "resnext101", "frames": 32},
+    }
+    models = {}
+    for role, fields in designs.items():
+        design = Design.model_validate(fields | {"stem_frames": stem_frames})
+        model = Model(design, View(), modality, 2 if role == DETECTOR else len(_CLASSES))
+        for layer in model.modules():
+            if isinstance(layer, nn.BatchNorm3d):
+                layer.momentum = 1
+        starts = (0, len(pictures) // 2)
+        model(torch.cat([_window(pictures, first, design.frames) for first in starts]))
+        models[role] = model.eval()
+    return models
+
+
+@torch.inference_mode()
+def _difference(pack: Path, models: dict[str, Model], clip: Path, pictures: list[Pixels]) -> float:
+    """The classifier answers through Triton. No reply holds the detector's, so it runs here."""
+    indices = clip_indices(len(pictures), models[CLASSIFIER].design.span, "loop")
+    window = torch.from_numpy(np.stack([pictures[index] for index in indices]))[None]
+    with Client(engine="triton", pack=pack) as client:
+        scores = client.classify(clip)
+    (detected,) = load_networks(Pack.open(pack), [DETECTOR])(DETECTOR, window[:, :8].numpy())
+    served = {CLASSIFIER: np.array([scores[name] for name in _CLASSES]), DETECTOR: detected[0]}
+    return max(
+        float(
+            np.abs(
+                model(window[:, : model.design.frames]).classes.softmax(1)[0].numpy() - served[role]
+            ).max()
+        )
+        for role, model in models.items()
+    )
+
+
+def _triton_rate(client: Client, clip: Path, state: str) -> float:
+    """It waits for the clip's end, so that no frame is still being worked on afterwards."""
+    frames, start_s = 0, time.perf_counter()
+    while frames < _LEAST_FRAMES[state]:
+        for update in client.updates(clip):
+            if update.error:
+                raise update.error
+            frames += update.frames
+    return frames / (time.perf_counter() - start_s)
+
+
+@torch.inference_mode()
+def _eager_rate(models: dict[str, Model], pictures: list[Pixels], state: str) -> float:
+    start_s = time.perf_counter()
+    for first in range(_LEAST_FRAMES[state]):
+        if models[DETECTOR](_window(pictures, first + 24, 8)).classes.softmax(1)[0, 1] > 0.5:
+            models[CLASSIFIER](_window(pictures, first, 32)).classes.softmax(1)
+    return _LEAST_FRAMES[state] / (time.perf_counter() - start_s)
