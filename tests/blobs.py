@@ -15,7 +15,7 @@ format = 1
 [all]
 modality = "depth"
 view = { width = 64, height = 48, fit = "stretch", near_m = 1.8, far_m = 3.6 }
-padding = "hold"
+padding = "lead"
 early = 0.3
 [all.classifier]
 backbone = "mobilenet"

@@ -2,6 +2,8 @@
 
 import shutil
 
+import av
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,6 +12,7 @@ from hypothesis import strategies as st
 import clips
 import trees
 from beckon import InputError
+from beckon.sources import Source
 from beckon_backend.geometry import Box
 from beckon_backend.window.manifest import Grid, View
 from beckon_build.corpora import read_corpus
@@ -18,6 +21,7 @@ from beckon_build.papers.augment import augmented
 from beckon_build.papers.examples import Examples
 from beckon_build.papers.material import DETECT, Material
 from beckon_build.papers.recipe import Augmentation, Run, Training
+from beckon_build.papers.reels import Reel
 
 VIEW = View(width=32, height=32)
 
@@ -156,3 +160,31 @@ def test_a_trailing_window_ends_in_its_gesture_and_is_labelled_with_its_patch(tr
         ends.add(numbers[-1])
     assert 11 <= min(ends) < 15 < max(ends) <= 20
     assert not examples[0, 0][2].any()
+
+
+def test_classes_differ_by_their_signs_but_not_by_their_case(blob_data, tmp_path):
+    names = "volume+", "volume-", "Volume-", "swipe left", "Swipe_Left", "no_gesture"
+    rows = [f"{blob_data / '0.mp4'},{name},{i},{i + 1}" for i, name in enumerate(names)]
+    (labels := tmp_path / "labels.csv").write_text("\n".join(["video,gesture,start,end", *rows]))
+    found = [label.gesture for label in read_corpus(labels).videos[0].labels]
+    assert found == ["volume+", "volume-", "volume-", "swipe left", "swipe left"]
+
+
+def test_frames_that_a_video_lacks_do_not_shift_its_later_labels(tmp_path):
+    with av.open(str(path := tmp_path / "gap.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", 30, width=32, height=32, pix_fmt="gray")
+        for index in [*range(10), *range(70, 90)]:
+            frame = av.VideoFrame.from_ndarray(np.full((32, 32), index, np.uint8), "gray")
+            frame.pts = index
+            container.mux(stream.encode(frame))
+    reel = Reel.open(Source(str(path), "gap"), VIEW, "depth", tmp_path)
+    assert reel.take(np.array([5, 40, 80]))[:, 0, 0, 0].tolist() == [5, 9, 80]
+
+
+def test_boxes_follow_depth_of_another_size(tree, tmp_path):
+    root = shutil.copytree(tree / "ld_congr", tmp_path / "ld")
+    for path in root.glob("frames/002/*depth_all/*"):
+        cv2.imwrite(str(path), cv2.resize(cv2.imread(str(path)), (96, 36)))
+    run = Run(modality="depth", view=VIEW, classifier=Training(backbone="resnet10", frames=4))
+    own = material(root, tmp_path).stretches(read_corpus(root).for_training, run, 30, True)
+    assert own[1].box == (60, 2, 92, 14)

@@ -181,6 +181,7 @@ def test_a_wrong_checkpoint_is_refused_with_its_cause(tmp_path):
         ("a\nb\nc", "has 3 names, but the classifier has 2"),
         ("a\na", "twice"),
         ("1 a\n3 b", "skip"),
+        ("2 finger swipe\n1 finger tap", ["2 finger swipe", "1 finger tap"]),
     ],
 )
 def test_lists_of_names(tmp_path, text, outcome):

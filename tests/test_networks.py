@@ -105,7 +105,7 @@ def real_clips(data):
     clips = []
     with zipfile.ZipFile(data / "depth/clips.zip") as archive:
         for action in (1, 4, 27):
-            with av.open(io.BytesIO(archive.read(f"a{action}_s1_t1.mp4"))) as video:
+            with av.open(io.BytesIO(archive.read(f"a{action:02}_s1_t1.mp4"))) as video:
                 frames = [
                     own.to_ndarray(width=64, height=40, format="gray") for own in video.decode()
                 ]
@@ -128,11 +128,16 @@ def real_clips(data):
 )
 def test_each_network_learns_real_clips_perfectly(real_clips, backbone, patches):
     torch.manual_seed(0)
-    training = Training(backbone=backbone, frames=16, patches=patches)
+    scaling = {"mean": [float(real_clips.float().mean())] * 4, "deviation": [40] * 4}
+    training = Training(backbone=backbone, frames=16, patches=patches, scaling=scaling)
     model, targets = Model(training, View(width=32, height=32), "depth", 3), torch.arange(3)
     model.backbone.to(memory_format=torch.channels_last_3d)
     labels = torch.eye(patches["rows"] * patches["columns"])[[1] * 3] if patches else None
-    optimiser = torch.optim.Adam(model.parameters(), 1e-4, fused=True)
+    optimiser = torch.optim.Adam(
+        model.parameters(),
+        1e-3 if "mob" in backbone else 3e-5 if "c3d" in backbone else 2e-4,
+        fused=True,
+    )
     norms = [layer for layer in model.modules() if isinstance(layer, torch.nn.BatchNorm3d)]
 
     def is_perfect():
@@ -142,7 +147,7 @@ def test_each_network_learns_real_clips_perfectly(real_clips, backbone, patches)
             probabilities = model.eval()(real_clips).classes.softmax(1)
         for hook in hooks:
             hook.remove()
-        return probabilities.diagonal().min() > 0.6
+        return probabilities.diagonal().min() > 0.9
 
     assert not is_perfect()
     for _ in range(80):

@@ -17,8 +17,8 @@ from beckon_build.papers.recipe import read_recipe, shipped_recipes
 from beckon_build.papers.study import train_recipe
 from serving import beckon
 
-SMALL = ["view.width=32", "view.height=32", "classifier.epochs=2", "detector.epochs=1"]
-TINY = [*SMALL, "classifier.multiplier=0.25", "classifier.frames=4"]
+SMALL = ["view.width=32", "view.height=32"]
+TINY = [*SMALL, "classifier.epochs=2", "classifier.multiplier=0.25", "classifier.frames=4"]
 
 
 def sets(changes):
@@ -55,7 +55,13 @@ def test_one_command_makes_a_table_from_jesters_weights(ld, tmp_path):
     assert (jester.fps, jester.background) == (12, ["Doing_other_things", "No_gesture"])
 
     table = "--recipe", "bhatnagar-2", "--data", ld, "--init", tmp_path / "first/mobilenet"
-    command = "train", *table, *sets([*SMALL, "classifier.frames=4"]), "--out", tmp_path / "table"
+    command = (
+        "train",
+        *table,
+        *sets([*SMALL, "classifier.epochs=2", "classifier.frames=4"]),
+        "--out",
+        tmp_path / "table",
+    )
     done = beckon(*command)
     assert done.returncode == 0, done.stderr
     assert "but for classifier, selector" in done.stderr
@@ -73,7 +79,9 @@ def test_one_command_makes_a_table_from_jesters_weights(ld, tmp_path):
 
 def test_a_table_of_detectors_gives_weights_and_their_figures(tmp_path):
     trees.egogesture(tmp_path / "ego")
-    measured = train_recipe(read_recipe("kopuklu-5", SMALL), tmp_path / "ego", tmp_path / "out")
+    measured = train_recipe(
+        read_recipe("kopuklu-5", [*SMALL, "detector.epochs=1"]), tmp_path / "ego", tmp_path / "out"
+    )
     assert list(measured) == ["resnet10-8-rgb", "resnet10-8-depth"]
     assert {"detector recall", "detector precision", "detector f1"} < set(
         measured["resnet10-8-rgb"]

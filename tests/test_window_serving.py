@@ -79,6 +79,11 @@ def test_depth_beside_colour_stays_with_its_frame_through_b_frames(client, video
     assert [(e.gesture, e.time_s) for e in beside] == [(e.gesture, e.time_s) for e in alone]
 
 
+def test_saving_never_overwrites_the_depth(client, clip, video):
+    with pytest.raises(InputError, match="overwrite"):
+        client.updates(clip, depth=video, save=video)
+
+
 def test_rgb_is_refused_by_name(client, clip):
     for send in (lambda: list(client.events(clip)), lambda: client.classify(clip)):
         with pytest.raises(InputError, match="depth pack, and was sent RGB"):
@@ -134,9 +139,17 @@ def test_classify_tells_a_clip_from_its_reverse(client, tmp_path, gesture):
     assert sum(scores.values()) == pytest.approx(1, abs=1e-3)
 
 
-def test_a_clip_too_long_for_one_request_is_thinned(client, tmp_path):
-    frames = blobs.film([("right", 2)], rest=300)
-    assert next(iter(client.classify(blobs.write(tmp_path / "long.mp4", frames)))) == "right"
+def test_a_clip_too_long_for_one_request_keeps_its_middle_at_full_rate(client, tmp_path):
+    long, short = (
+        blobs.write(
+            tmp_path / f"{rest}.mkv",
+            blobs.millimetres(blobs.film([("right", 2)], rest=rest)),
+            "ffv1",
+            "gray16le",
+        )
+        for rest in (300, 20)
+    )
+    assert client.classify(long) == client.classify(short)
 
 
 def test_the_stride_shows_on_the_metrics_port(server, client):
@@ -170,7 +183,10 @@ def test_evaluate_scores_subsets_and_sweeps_the_papers_settings(window_pack, blo
     own = points["weighted", 0.3]
     assert own.levenshtein_accuracy == results.overall.levenshtein_accuracy == 1
     assert own.earliness_s == pytest.approx(-results.overall.delay_from_end_s.mean)
-    assert points["uniform", 0.3].earliness_s > own.earliness_s > points["weighted", 1].earliness_s
+    uniform, weighted, late = (
+        points[key].earliness_s for key in (("uniform", 0.5), ("weighted", 0.5), ("weighted", 1))
+    )
+    assert uniform > weighted > late
     assert (own.early_share, points["weighted", 1].early_share) == (1, 0)
     assert [own.filter for own in results.sweep.filters] == ["median", "mean", "exponential"]
     assert (tmp_path / "report.html").read_text().count('class="swept"') == 36

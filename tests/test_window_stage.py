@@ -63,7 +63,7 @@ def test_perfect_scores_take_the_papers_number_of_steps(early, steps):
 def test_uniform_averaging_fires_at_the_first_step_and_a_threshold_of_1_only_at_the_end():
     sent = packets([0] * 10 + [2] * 30 + [0] * 10)
     (uniform,) = events_of(sent, manifest(averaging="uniform"))
-    (late,) = events_of(sent, manifest(early=1))
+    (late,) = events_of(sent, manifest(early=1, averaging="uniform"))
     assert (round(uniform.time_s * 30), uniform.early) == (10, True)
     assert (late.gesture, round(late.time_s * 30), late.early) == ("b", 41, False)
 

@@ -48,5 +48,6 @@ class Checkpoint:
             )
         network.load_state_dict(state["network"])
         for optimiser, saved in zip(optimisers, state["optimisers"], strict=True):
-            optimiser.load_state_dict(saved)
+            if saved:  # a gradient scaler has no state on a CPU
+                optimiser.load_state_dict(saved)
         return int(state["step"])

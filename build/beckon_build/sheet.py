@@ -4,10 +4,11 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources.abc import Traversable
 from itertools import islice
+from pathlib import Path
 
 from beckon_backend.errors import InputError
 
@@ -67,6 +68,14 @@ def read_sheet(path: Traversable, headings_of: Headings, required: Sequence[str]
         if any(known.values()) and not is_header:
             rows.append(Row(line, known, [cell for cell in cells[len(header) :] if cell]))
     return Sheet(delimiter, rows)
+
+
+def write_sheet(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    """The file appears whole or not at all."""
+    partial = path.with_suffix(".partial")
+    with partial.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(rows)
+    partial.replace(path)
 
 
 def read_text(path: Traversable) -> str:

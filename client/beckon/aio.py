@@ -14,12 +14,12 @@ import numpy as np
 from beckon.engines import Engine
 from beckon.events import Event, Update
 from beckon.pump import Job, pump, save_paths
-from beckon.sequence import Sequence, error_of
+from beckon.sequence import Sequence, error_of, pack_served
 from beckon.server.install import why_unavailable
 from beckon.sources import Source, SourceName, blaming, check_fps, name_sources
 from beckon.sources.depth import depth_format
 from beckon.sources.footage import checked_setup, raw_codec, raw_packet
-from beckon.sources.stills import still_request
+from beckon.sources.stills import cut_request, whole_request
 from beckon.sources.webcam import ask_permission
 from beckon_backend.contract import Settings, TrackState
 from beckon_backend.errors import InputError
@@ -237,7 +237,10 @@ class AsyncClient:
             os.fspath(file), "classify", None, fps, None if depth is None else os.fspath(depth)
         )
         with blaming(source.place):
-            request = await asyncio.to_thread(still_request, source, settings)
+            request = await asyncio.to_thread(whole_request, source, settings)
+            if request is None:
+                pack = await pack_served(self.engine)
+                request = await asyncio.to_thread(cut_request, source, settings, pack)
             reply = await self.engine.classify(request)
             if reply.error:
                 raise error_of(reply.error)

@@ -38,7 +38,8 @@ def save_paths(sources: Sequence[Source], save: Path) -> list[Path]:
         raise InputError(f"{save}: save to a folder, or to one of {', '.join(_VIDEO_SUFFIXES)}")
     else:
         paths = [save / f"{source.camera}.mp4" for source in sources]
-    inputs = [Path(source.place) for source in sources if Path(source.place).is_file()]
+    places = (Path(place) for own in sources for place in (own.place, own.depth) if place)
+    inputs = [place for place in places if place.is_file()]
     for path in paths:
         if path.exists() and any(map(path.samefile, inputs)):
             raise InputError(f"{path}: saving there would overwrite a source")

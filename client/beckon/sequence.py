@@ -15,6 +15,7 @@ from beckon_backend.contract import (
     ErrorCode,
     Fault,
     Packet,
+    PackInfo,
     Request,
     Setup,
 )
@@ -47,6 +48,17 @@ def in_batches(
 def error_of(fault: Fault) -> BeckonError:
     kinds = {ErrorCode.BAD_INPUT: InputError, ErrorCode.FULL: ServerFullError}
     return kinds.get(fault.code, ServerError)(fault.message)
+
+
+async def pack_served(engine: Engine) -> PackInfo:
+    link = engine.link()
+    try:
+        reply = await link.exchange(Request([], Setup(camera="probe", codec="jpeg"), end=True))
+    finally:
+        await link.close()
+    if reply.pack:
+        return reply.pack
+    raise error_of(reply.error) if reply.error else ServerError("the server does not name its pack")
 
 
 class Sequence:

@@ -105,7 +105,7 @@ class Activation:
                 episode, self._episode, self._rival = rival, rival, None
         if episode.fired is not None:
             return None
-        if episode.lead >= settings.early:
+        if settings.early < 1 and episode.lead >= settings.early:
             return episode.firing(early=True)
         if settings.undecided_s is not None and episode.elapsed_s >= settings.undecided_s:
             self.reset()

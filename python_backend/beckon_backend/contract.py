@@ -248,9 +248,12 @@ class Fault(BaseModel, frozen=True):
 
 
 class PackInfo(BaseModel, frozen=True):
+    """`window_s` is how much of a clip a window pack classifies."""
+
     kind: str
     modality: str
     gestures: list[str]
+    window_s: float | None = None
 
 
 class Reply(BaseModel):

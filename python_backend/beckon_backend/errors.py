@@ -1,5 +1,7 @@
 """Errors, divided by who must act."""
 
+from pathlib import Path
+
 from pydantic import ValidationError
 
 
@@ -17,6 +19,11 @@ class ServerError(BeckonError):
 
 class ServerFullError(ServerError):
     """The server already has as many cameras as it admits."""
+
+
+def check_vacant(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder}: already exists; name a new or an empty folder")
 
 
 def describe(error: ValidationError) -> str:

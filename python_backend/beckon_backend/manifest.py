@@ -111,7 +111,8 @@ class ActivationSettings(Strict):
         averaging: Whether scores are weighted by the gesture's age, or all count alike.
         midpoint_s: When a score's weight reaches a half: a quarter of a usual gesture's length.
         steepness_per_s: The weight's slope. The paper's 0.2 a frame is 6 a second.
-        early: The lead over the second class that fires at once. Higher is surer and later.
+        early: The lead over the second class that fires at once. Higher is surer and later,
+            and 1 is never.
         late: The mean that fires when a gesture ends without having fired.
         change_s: Another class that leads for this long begins a new gesture. `None`: never.
         undecided_s: A gesture that has not fired after this long begins again, since a mean that

@@ -47,7 +47,12 @@ class Pack:
 
 
 def info_of(manifest: Manifest) -> PackInfo:
-    return PackInfo(kind=manifest.kind, modality=manifest.modality, gestures=manifest.labels)
+    window_s = None
+    if isinstance(manifest, WindowManifest):
+        window_s = manifest.classifier.frames * manifest.classifier.step / manifest.fps
+    return PackInfo(
+        kind=manifest.kind, modality=manifest.modality, gestures=manifest.labels, window_s=window_s
+    )
 
 
 def _read_manifest(path: Path) -> Manifest:

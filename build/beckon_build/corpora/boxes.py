@@ -1,6 +1,5 @@
 """Where each gesture's hand is: from a CSV file, or model-labelled by the default pack."""
 
-import csv
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -16,7 +15,7 @@ from beckon_backend.geometry import Box
 from beckon_build.corpora.labels import Fault, Label, LabelError, LabelledVideo
 from beckon_build.corpora.numerals import read_time_s
 from beckon_build.corpora.videos import VideoFinder
-from beckon_build.sheet import read_sheet
+from beckon_build.sheet import read_sheet, write_sheet
 
 COLUMNS = ("video", "time", "x0", "y0", "x1", "y1")
 _HEADINGS = {name: (name,) for name in COLUMNS} | {"time": ("time", "time_s")}
@@ -62,10 +61,7 @@ def detect_boxes(
                     middle_s = (label.start_s + label.end_s) / 2
                     rows.append([video.name, f"{middle_s:.4f}", *(round(edge) for edge in box)])
             follow(done)
-    partial = file.with_suffix(".partial")
-    with partial.open("w", encoding="utf-8", newline="") as sheet:
-        csv.writer(sheet).writerows([COLUMNS, *rows])
-    partial.replace(file)
+    write_sheet(file, [COLUMNS, *rows])
 
 
 def _holds(label: Label, time_s: float) -> bool:

@@ -9,8 +9,6 @@ from beckon_backend.errors import InputError
 from beckon_build.corpora.labels import LabelledVideo
 from beckon_build.sheet import read_text
 
-_BACKGROUND = re.compile(r"none|no[ _-]?gesture|doing[ _-]other[ _-]things|d0x", re.IGNORECASE)
-
 
 @dataclass(frozen=True)
 class Corpus:
@@ -32,10 +30,11 @@ class Corpus:
         split = "test" if any(video.split == "test" for video in self.videos) else "val"
         return [video for video in self.videos if video.split == split not in self.trains_on]
 
-
-def is_background(name: str) -> bool:
-    """The data sets' words for no gesture."""
-    return bool(_BACKGROUND.fullmatch(name))
+    def check_modality(self, modality: str) -> None:
+        """A file of labels may name depth videos themselves, but a data set keeps them apart."""
+        if modality == "rgbd" or (modality == "depth" and self.layout != "csv"):
+            for video in (video for video in self.videos if video.depth is None):
+                raise InputError(f"{video.path}: has no depth beside it")
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -48,11 +47,13 @@ def read_class_names(path: Path) -> list[str]:
     """One name a line, or the authors' `classInd` list, which has a number before each."""
     lines = [line for _, line in numbered_lines(path)]
     numbered = [found for line in lines if (found := re.fullmatch(r"([0-9]+)\s+(.+)", line))]
-    if lines and len(numbered) == len(lines):
-        pairs = sorted((int(found[1]), found[2]) for found in numbered)
-        if [number - pairs[0][0] for number, _ in pairs] != list(range(len(pairs))):
+    numbers = [int(found[1]) for found in numbered]
+    is_in_order = numbers in (list(range(len(lines))), list(range(1, len(lines) + 1)))
+    # Otherwise `2 finger swipe` is a name. The authors' own have no spaces.
+    if len(numbered) == len(lines) and (is_in_order or all(" " not in own[2] for own in numbered)):
+        if numbers and sorted(numbers) != list(range(min(numbers), min(numbers) + len(lines))):
             raise InputError(f"{path}: its numbers skip or repeat")
-        lines = [name for _, name in pairs]
+        lines = [own[2] for own in sorted(numbered, key=lambda own: int(own[1]))]
     if not lines:
         raise InputError(f"{path}: is empty")
     if repeated := [name for name in lines if lines.count(name) > 1]:

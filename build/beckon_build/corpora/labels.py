@@ -2,13 +2,13 @@
 
 import difflib
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from beckon.sources import Source
-from beckon_backend.contract import NO_GESTURE
 from beckon_backend.errors import InputError
 from beckon_backend.geometry import Box
 from beckon_build.corpora.numerals import clock_text, doubtful_times, read_size_px, read_time_s
@@ -26,6 +26,7 @@ _HEADINGS = {
     "subset": ("subset",),
 }
 SPLITS = ("train", "val", "test")
+_BACKGROUND = re.compile(r"none|no[ _-]?gesture|doing[ _-]other[ _-]things|d0x", re.IGNORECASE)
 _REQUIRED = ("video", "gesture", "start", "end")
 Fault = tuple[int, str]
 """A line of the label file, and what is wrong with it."""
@@ -91,7 +92,7 @@ def read_labels(
         raise InputError(f"{file}: has a header, but no rows")
     if gestures is None:
         names = [row.cells["gesture"] for row in reversed(sheet.rows)]
-        gestures = list({plain_name(name) or name: name for name in names}.values())
+        gestures = list({_spelling(name): name for name in names}.values())
     times = (row.cells[column] for row in sheet.rows for column in ("start", "end"))
     doubtful = doubtful_times(times, sheet.delimiter)
     videos, faults = dict[Path, LabelledVideo](), list[Fault]()
@@ -167,13 +168,23 @@ def check_videos(
     return lengths_s
 
 
+def is_background(name: str) -> bool:
+    """The data sets' words for no gesture."""
+    return bool(_BACKGROUND.fullmatch(name))
+
+
+def _spelling(name: str) -> str:
+    """Unlike a plain name, it keeps `volume+` from `volume-`."""
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "_", name.casefold())
+
+
 def gesture_named(written: str, gestures: Sequence[str]) -> str:
     """The pack's own spelling, which `Thumb Up` is close enough to."""
-    if written in gestures:
-        return written
-    by_plain_name = {plain_name(gesture): gesture for gesture in gestures}
-    if (plain := plain_name(written)) and plain in by_plain_name:
-        return by_plain_name[plain]
+    for key in (str, _spelling, plain_name):
+        alike = [gesture for gesture in gestures if key(gesture) == key(written) != ""]
+        if len(alike) == 1:
+            return alike[0]
+    plain, by_plain_name = plain_name(written), {plain_name(own): own for own in gestures}
     close = difflib.get_close_matches(plain, by_plain_name, 1)
     hint = f"did you mean {by_plain_name[close[0]]!r}? The" if close else "the"
     raise InputError(f"no gesture is named {written!r}; {hint} pack has {', '.join(gestures)}")
@@ -197,7 +208,7 @@ def _label(row: Row, gestures: Sequence[str], doubtful: set[str]) -> Label | Non
             )
         return read_time_s(text)
 
-    if row.cells["gesture"].casefold() in ("", NO_GESTURE):
+    if not row.cells["gesture"] or is_background(row.cells["gesture"]):
         return None
     gesture = gesture_named(row.cells["gesture"], gestures)
     start_s, end_s = cell("start", certain_time_s), cell("end", certain_time_s)

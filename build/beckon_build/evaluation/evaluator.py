@@ -7,13 +7,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from beckon.aio import DEFAULT_SETTINGS, AsyncClient, EngineName, PathName
+from beckon.sequence import pack_served
 from beckon_backend.contract import PackInfo, Settings
 from beckon_backend.errors import InputError
 from beckon_backend.pack import DEFAULT_PACK, Pack, info_of
 from beckon_build.corpora.labels import LabelError, gesture_named
 from beckon_build.evaluation import isolated, scoring
 from beckon_build.evaluation.matching import DEFAULT_TOLERANCE_S
-from beckon_build.evaluation.replay import Advance, Replayed, pack_served, replay
+from beckon_build.evaluation.replay import Advance, Replayed, replay
 from beckon_build.evaluation.results import CurvePoint, Failure, IsolatedResults, Results
 from beckon_build.evaluation.sweep import run_sweep
 from beckon_build.evaluation.truth import read_truth

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from beckon.engines import Engine
 from beckon.sequence import error_of
-from beckon.sources import Source
-from beckon.sources.stills import LONGEST_CLIP_S, frames_request, still_request
+from beckon.sources.stills import LONGEST_CLIP_S, cut_request, frames_request, whole_request
 from beckon_backend.contract import NO_GESTURE, Request, Settings
 from beckon_backend.decode import Frame
 from beckon_backend.errors import InputError
@@ -31,7 +30,7 @@ async def classify_all(
     async def run(video: LabelledVideo, length_s: float | None) -> list[ScoredClip] | Failure:
         async with turns:
             try:
-                return await _classify(engine, video, truth.source(video), length_s, settings)
+                return await _classify(engine, truth, video, length_s, settings)
             except (InputError, OSError) as error:
                 return Failure(video=video.name, error=str(error))
             finally:
@@ -70,9 +69,9 @@ def confusion(clips: Sequence[ScoredClip]) -> Confusion:
 
 
 async def _classify(
-    engine: Engine, video: LabelledVideo, source: Source, length_s: float | None, settings: Settings
+    engine: Engine, truth: Truth, video: LabelledVideo, length_s: float | None, settings: Settings
 ) -> list[ScoredClip]:
-    clips, requests = [], _requests(video.labels, source, length_s, settings)
+    clips, requests = [], _requests(truth, video, length_s, settings)
     while cut := await asyncio.to_thread(next, requests, None):
         label, reply = cut[0], await engine.classify(cut[1])
         if reply.error:
@@ -100,21 +99,31 @@ def _spelt(answer: str, label: Label) -> str:
 
 
 def _requests(
-    labels: list[Label], source: Source, length_s: float | None, settings: Settings
+    truth: Truth, video: LabelledVideo, length_s: float | None, settings: Settings
 ) -> Iterator[tuple[Label, Request]]:
     """The video is decoded once, however many labels it has."""
+    labels, source = video.labels, truth.source(video)
     if any(min(own.end_s, length_s or own.end_s) - own.start_s > LONGEST_CLIP_S for own in labels):
         raise InputError(f"has a label over {LONGEST_CLIP_S:g} s long, which is no isolated clip")
     if length_s and all(own.start_s == 0 and own.end_s > length_s - ROUNDING_S for own in labels):
-        yield from ((label, still_request(source, settings)) for label in labels)
+        for label in labels:
+            yield (
+                label,
+                whole_request(source, settings) or cut_request(source, settings, truth.pack),
+            )
         return
     footage, waiting = source.open(), sorted(labels, reverse=True)
     begun = list[tuple[Label, list[Frame]]]()
+
+    def cut(label: Label, frames: list[Frame]) -> tuple[Label, Request]:
+        times_s = [frame.time_s for frame in frames]
+        return label, frames_request(footage, frames, times_s, settings, truth.pack)
+
     for frame in footage.frames():
         time_s = frame.time_s + ROUNDING_S
         while begun and (over := next((own for own in begun if time_s >= own[0].end_s), None)):
             begun.remove(over)
-            yield over[0], frames_request(footage, over[1], settings)
+            yield cut(*over)
         while waiting and waiting[-1].start_s <= time_s:
             begun.append((waiting.pop(), []))
         for _, frames in begun:
@@ -123,4 +132,4 @@ def _requests(
             return
     if waiting:
         raise InputError(f"ends before its label on line {waiting[-1].line} starts")
-    yield from ((label, frames_request(footage, frames, settings)) for label, frames in begun)
+    yield from (cut(*own) for own in begun)

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from beckon.engines import Engine
 from beckon.pump import Job, pump
-from beckon.sequence import error_of
 from beckon.sources import Source
 from beckon.sources.footage import Footage
-from beckon_backend.contract import Packet, PackInfo, Request, Settings, Setup
-from beckon_backend.errors import InputError, ServerError
+from beckon_backend.contract import Packet, Settings
+from beckon_backend.errors import InputError
 from beckon_build.corpora.labels import LabelledVideo
 from beckon_build.evaluation.observation import Observation
 from beckon_build.evaluation.truth import Truth
@@ -52,17 +51,6 @@ class _TimedSource(Source):
             for packet in packets:
                 self.observation.packet_times_us.append(packet.time_us)
                 yield packet
-
-
-async def pack_served(engine: Engine) -> PackInfo:
-    link = engine.link()
-    try:
-        reply = await link.exchange(Request([], Setup(camera="evaluate", codec="jpeg"), end=True))
-    finally:
-        await link.close()
-    if reply.pack:
-        return reply.pack
-    raise error_of(reply.error) if reply.error else ServerError("the server does not name its pack")
 
 
 async def replay(

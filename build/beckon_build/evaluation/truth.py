@@ -1,5 +1,6 @@
 """The labelled videos to measure on, checked, and in the pack's own names."""
 
+import logging
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,8 +10,15 @@ from beckon.sources import Source, check_fps
 from beckon_backend.contract import PackInfo
 from beckon_backend.errors import InputError
 from beckon_build.corpora import Corpus, layout_of, read_corpus
-from beckon_build.corpora.corpus import is_background
-from beckon_build.corpora.labels import LabelledVideo, check_videos, gesture_named, read_labels
+from beckon_build.corpora.labels import (
+    LabelledVideo,
+    check_videos,
+    gesture_named,
+    is_background,
+    read_labels,
+)
+
+_logger = logging.getLogger("beckon")
 
 
 @dataclass(frozen=True)
@@ -20,11 +28,11 @@ class Truth:
     place: Path
     videos: list[LabelledVideo]
     lengths_s: list[float | None]
-    modality: str
+    pack: PackInfo
     fps: float
 
     def source(self, video: LabelledVideo, camera: str = "") -> Source:
-        return video.source(self.modality, self.fps, camera)
+        return video.source(self.pack.modality, self.fps, camera)
 
 
 def read_truth(
@@ -55,7 +63,7 @@ def read_truth(
             raise InputError(f"{place}: has no {column} named {wanted!r}; it has {known}")
         videos = [video for video in videos if wanted in (None, getattr(video, column))]
     lengths_s = check_videos(place, videos, pack.modality, corpus.fps)
-    return Truth(place, videos, lengths_s, pack.modality, corpus.fps)
+    return Truth(place, videos, lengths_s, pack, corpus.fps)
 
 
 def _renamed(corpus: Corpus, gestures: list[str]) -> Corpus:
@@ -67,6 +75,12 @@ def _renamed(corpus: Corpus, gestures: list[str]) -> Corpus:
         if len(own) != len(gestures) or not all(any(map(str.isdigit, name)) for name in own):
             raise InputError(f"the pack is not one for {corpus.layout}: {error}") from error
         names = dict(zip(own, gestures, strict=True))
+        _logger.warning(
+            "%s's classes are taken for the pack's, in order: %s is %s, and so on",
+            corpus.layout,
+            own[0],
+            gestures[0],
+        )
     for video in corpus.videos:
         video.labels = [replace(x, gesture=names.get(x.gesture, x.gesture)) for x in video.labels]
     return corpus

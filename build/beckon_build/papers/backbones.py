@@ -22,7 +22,6 @@ class Backbone(nn.Module):
 
     first: str
     last: str
-    stem_channels: int
 
     def stem(self, clips: Tensor) -> Tensor:
         raise NotImplementedError
@@ -40,7 +39,7 @@ def _convolution(
     return nn.Conv3d(inputs, outputs, side, stride, side // 2, groups=groups, bias=False)
 
 
-class _Residual(nn.Module):
+class Residual(nn.Module):
     """ResNet's block of two convolutions or, if `grouped`, ResNeXt's of three."""
 
     def __init__(
@@ -57,8 +56,8 @@ class _Residual(nn.Module):
             if grouped
             else [_convolution(inputs, outputs, 3, stride), _convolution(outputs, outputs, 3)]
         )
-        self._layers = [(layer, nn.BatchNorm3d(layer.out_channels)) for layer in convolutions]
-        for number, (convolution, norm) in enumerate(self._layers, 1):
+        self.layers = [(layer, nn.BatchNorm3d(layer.out_channels)) for layer in convolutions]
+        for number, (convolution, norm) in enumerate(self.layers, 1):
             self.add_module(f"conv{number}", convolution)
             self.add_module(f"bn{number}", norm)
         self._step, self._added = stride[0], outputs - inputs
@@ -75,7 +74,7 @@ class _Residual(nn.Module):
         elif self._added:
             thinned = features[:, :, ::step, ::step, ::step]
             shortcut = functional.pad(thinned, (0, 0, 0, 0, 0, 0, 0, self._added))
-        for index, (convolution, norm) in enumerate(self._layers):
+        for index, (convolution, norm) in enumerate(self.layers):
             features = norm(convolution(features.relu_() if index else features))
         return (features + shortcut).relu_()
 
@@ -99,7 +98,6 @@ class ResidualNetwork(Backbone):
     ) -> None:
         super().__init__()
         width, first_width, depths = (64, 256, (3, 4, 23, 3)) if grouped else (16, 16, (1,) * 4)
-        self.stem_channels = width
         kernel, padding = (stem_frames, 7, 7), (stem_frames // 2, 3, 3)
         self.conv1 = nn.Conv3d(channels, width, kernel, _HALVE_SPACE, padding, bias=False)
         self.bn1 = nn.BatchNorm3d(width)
@@ -108,7 +106,7 @@ class ResidualNetwork(Backbone):
         for index, (stage, depth) in enumerate(zip(self._stages, depths, strict=True)):
             for block in range(depth):
                 stride = _HALVE if index and not block else _KEEP
-                stage.append(_Residual(width, first_width << index, stride, grouped, projects))
+                stage.append(Residual(width, first_width << index, stride, grouped, projects))
                 width = first_width << index
             self.add_module(f"layer{index + 1}", stage)
         self.fc = nn.Linear(width, classes)
@@ -128,7 +126,6 @@ class C3D(Backbone):
     """The paper's or, if `normed`, the later one, which also pools differently at both ends."""
 
     first, last = "group1.0", "fc.0"
-    stem_channels = 64
 
     def __init__(
         self, channels: int, classes: int, shape: tuple[int, int, int], normed: bool, hidden: int
@@ -235,7 +232,7 @@ class MobileNet(Backbone):
         self, channels: int, classes: int, inverted: bool, multiplier: float, fine: bool
     ) -> None:
         super().__init__()
-        width = self.stem_channels = int(32 * multiplier)
+        width = int(32 * multiplier)
         stem = _convolution(channels, width, 3, _HALVE_SPACE)
         self.features = nn.Sequential(_normed(stem, nn.ReLU6 if inverted else nn.ReLU))
         halving = _HALVE_TIME if fine else _HALVE

@@ -1,6 +1,7 @@
 """Reads the authors' checkpoints, and tells from their tensors what network they hold."""
 
 import pickle
+import struct
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,6 @@ import torch
 from torch import Tensor
 
 from beckon_backend.errors import InputError
-from beckon_backend.manifest import CLASSIFIER
 from beckon_backend.window.manifest import CHANNELS, Modality
 from beckon_build.onnx_files import WEIGHTS_FILE
 from beckon_build.papers.backbones import C3D, MobileNet, ResidualNetwork
@@ -19,6 +19,7 @@ from beckon_build.papers.design import AUTHORS
 from beckon_build.papers.packing import read_weights
 
 Tensors = dict[str, Tensor]
+_C3D_HEAD = {"fc.weight": "fc.0.weight", "fc.bias": "fc.0.bias"}
 _KNOWN = "ResNet-10, ResNeXt-101, C3D, MobileNet or MobileNetV2"
 
 
@@ -60,14 +61,20 @@ class Weights:
 
 
 def read_networks(path: Path) -> list[Weights]:
-    """From a checkpoint, a window pack, or a file of its weights. A classifier comes first."""
+    """From a checkpoint, a window pack, or a file of its weights."""
     if path.is_dir():
         if not (path / WEIGHTS_FILE).is_file():
             raise InputError(f"{path}: not a pack: it has no {WEIGHTS_FILE}")
         path /= WEIGHTS_FILE
     if path.suffix == ".safetensors":
-        own = sorted(read_weights(path).items(), key=lambda item: item[0] != CLASSIFIER)
-        return [Weights(path, dict(design), tensors) for _, (design, tensors) in own]
+        own = read_weights(path).values()
+        return [Weights(path, dict(design), tensors) for design, tensors in own]
+    return [read_checkpoint(path)]
+
+
+def read_checkpoint(path: Path) -> Weights:
+    if path.is_dir() or path.suffix == ".safetensors":
+        raise InputError(f"{path}: is not a checkpoint; a pack needs no importing")
     tensors = _read_tensors(path)
     try:
         traits = _traits(tensors) | {"scaling": AUTHORS}
@@ -76,7 +83,7 @@ def read_networks(path: Path) -> list[Weights]:
             raise KeyError
     except (LookupError, StopIteration) as error:
         raise InputError(f"{path}: its tensors are not those of a 3D {_KNOWN}") from error
-    return [weights]
+    return weights
 
 
 def _read_tensors(path: Path) -> Tensors:
@@ -94,7 +101,7 @@ def _read_tensors(path: Path) -> Tensors:
         raise InputError(
             f"{path}: is not a checkpoint of plain tensors; pickled code is never run"
         ) from error
-    except (RuntimeError, EOFError, ValueError, LookupError, OSError) as error:
+    except (RuntimeError, EOFError, ValueError, LookupError, OSError, struct.error) as error:
         raise InputError(f"{path}: is not a PyTorch checkpoint, or is truncated") from error
     state = saved.get("state_dict", saved) if isinstance(saved, dict) else None
     if not isinstance(state, dict) or not all(isinstance(own, Tensor) for own in state.values()):
@@ -105,9 +112,6 @@ def _read_tensors(path: Path) -> Tensors:
     if "group1.0.weight" in tensors:  # a fine-tuned C3D's head may have lost its wrapper
         return {_C3D_HEAD.get(key, key): own for key, own in tensors.items()}
     return tensors
-
-
-_C3D_HEAD = {"fc.weight": "fc.0.weight", "fc.bias": "fc.0.bias"}
 
 
 def _traits(tensors: Tensors) -> dict[str, Any]:

@@ -4,12 +4,11 @@
 runs each person's clips together, with starts and ends model-labelled from the speed of the hands.
 """
 
-import csv
 import io
 import json
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -21,6 +20,7 @@ from beckon_backend.errors import InputError
 from beckon_backend.geometry import Box
 from beckon_backend.picture import Floats, Pixels, halve
 from beckon_build.corpora.boxes import COLUMNS
+from beckon_build.sheet import write_sheet
 
 FAR, JOINED = "depth-far", "depth-joined"
 LABELS_FILE, BOXES_FILE = "labels.csv", "boxes.csv"
@@ -48,7 +48,7 @@ def prepare(name: str, data: Path, folder: Path) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         with zipfile.ZipFile(data / "clips.zip") as archive:
             rows = list((_far if name == FAR else _joined)(clips, archive, folder))
-        _write_sheet(folder / LABELS_FILE, ["video", "gesture", "start", "end", "split"], rows)
+        write_sheet(folder / LABELS_FILE, [("video", "gesture", "start", "end", "split"), *rows])
     return folder / LABELS_FILE
 
 
@@ -98,7 +98,7 @@ def _far(clips: list[_Clip], archive: zipfile.ZipFile, folder: Path) -> Iterator
         box = Box(*(hands.min(axis=0) - _HAND_PX / 4), *(hands.max(axis=0) + _HAND_PX / 4))
         boxes.append([clip.file, 0, *(round(edge) for edge in box)])
         yield [clip.file, clip.label, 0, _seconds(len(frames)), clip.split]
-    _write_sheet(folder / BOXES_FILE, list(COLUMNS), boxes)
+    write_sheet(folder / BOXES_FILE, [COLUMNS, *boxes])
 
 
 def _joined(clips: list[_Clip], archive: zipfile.ZipFile, folder: Path) -> Iterator[Row]:
@@ -136,8 +136,3 @@ def _write_video(path: Path, frames: Pixels) -> None:
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
         container.mux(stream.encode(None))
-
-
-def _write_sheet(path: Path, header: list[str], rows: Iterable[Row]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([header, *rows])

@@ -14,8 +14,7 @@ from beckon_backend.geometry import Box
 from beckon_backend.picture import Floats, Pixels
 from beckon_backend.window.judging import clip_indices, window_indices
 from beckon_backend.window.manifest import Padding, View
-from beckon_build.corpora.corpus import is_background
-from beckon_build.corpora.labels import LabelledVideo
+from beckon_build.corpora.labels import LabelledVideo, is_background
 from beckon_build.papers.augment import augmented
 from beckon_build.papers.design import Scaling
 from beckon_build.papers.recipe import Training

@@ -9,9 +9,10 @@ from pydantic import JsonValue, ValidationError
 from beckon_backend.errors import InputError, describe
 from beckon_backend.manifest import CLASSIFIER, DETECTOR
 from beckon_backend.window.manifest import View
-from beckon_build.corpora.corpus import is_background, read_class_names
+from beckon_build.corpora.corpus import read_class_names
+from beckon_build.corpora.labels import is_background
 from beckon_build.papers.backbones import C3D
-from beckon_build.papers.checkpoints import Weights, read_networks
+from beckon_build.papers.checkpoints import Weights, read_checkpoint
 from beckon_build.papers.design import AUTHORS_STD_NORM, Design
 from beckon_build.papers.model import Model
 
@@ -22,8 +23,7 @@ def imported_model(
     path: Path, view: View, role: str = CLASSIFIER, std_norm: bool = False, **given: object
 ) -> Model:
     """`given` are the fields of its design that a checkpoint cannot tell."""
-    networks = read_networks(path)
-    weights = networks[0 if role == CLASSIFIER else -1]
+    weights = read_checkpoint(path)
     flagged = {"scaling": AUTHORS_STD_NORM} if std_norm else {}
     try:
         design = Design.model_validate(given | weights.traits | flagged)
@@ -68,8 +68,6 @@ def class_names(path: Path, count: int, background: Sequence[str]) -> list[str]:
 
 
 def provenance_of(path: Path) -> JsonValue:
-    if path.is_dir():
-        return {"pack": path.name}
     with path.open("rb") as file:
         return {"file": path.name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
 

@@ -7,7 +7,7 @@ finding that motion matters, and how to pass anything through.
 import torch
 from torch import nn
 
-from beckon_build.papers.backbones import Backbone, Separable
+from beckon_build.papers.backbones import Backbone, Residual, Separable
 from beckon_build.papers.depthwise import Depthwise
 
 _MOTION_SHARE, _NOISE, _NORM_BIAS = 0.75, 0.3, 0.7
@@ -25,6 +25,8 @@ def initialise(backbone: Backbone) -> None:
     for layer in backbone.modules():
         if isinstance(layer, Depthwise):
             _near_identity(layer)
+        elif isinstance(layer, Residual):
+            layer.layers[-1][1].weight.fill_(_NOISE)
         elif isinstance(layer, Separable):
             mixing = layer.conv2.weight[:, :, 0, 0, 0]
             mixing.mul_(_NOISE).diagonal().add_(2**0.5)

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from beckon.sources import blaming
 from beckon_backend.errors import InputError
+from beckon_backend.geometry import Box
 from beckon_build.corpora import Corpus, read_corpus
 from beckon_build.corpora.boxes import add_boxes, detect_boxes
 from beckon_build.corpora.labels import LabelledVideo
 from beckon_build.papers import depth_study
 from beckon_build.papers.examples import Stretch, stretches_of
 from beckon_build.papers.recipe import Run
-from beckon_build.papers.reels import Reel
+from beckon_build.papers.reels import Reel, frame_size
 
 DETECT = "detect"
 Tell = Callable[[str, int, int, str], None]
@@ -39,6 +40,7 @@ class Material:
             add_boxes(root / depth_study.BOXES_FILE, corpus.videos, root)
         elif data == self.data and run.dataset not in (None, corpus.layout):
             raise InputError(f"{data}: is {corpus.layout}, but the recipe is for {run.dataset}")
+        corpus.check_modality(run.modality)
         if self.boxes not in (None, DETECT):
             add_boxes(Path(self.boxes), corpus.videos, root)
         if not any(video.labels for video in corpus.for_training):
@@ -70,7 +72,13 @@ class Material:
             reel = Reel.open(source, run.view, run.modality, caches, zoom)
             for line, cause in video.beyond(reel.length / fps):
                 raise InputError(f"{self.data}: the label on line {line} {cause}")
-            return list(stretches_of(video, reel))
+            own = list(stretches_of(video, reel))
+            if source.place == str(video.path) or not any(stretch.box for stretch in own):
+                return own
+            # Boxes are in the colour frame's pixels, and depth may have others.
+            width, height = frame_size(video.source("rgb", fps))
+            pixel = Box(0, 0, reel.size[0] / width, reel.size[1] / height)
+            return [one._replace(box=one.box and one.box.within(pixel)) for one in own]
 
         stretches, pool = [], ThreadPoolExecutor(os.cpu_count())
         try:

@@ -1,7 +1,6 @@
 """Writes networks out as a window pack, and reads them back."""
 
 import json
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from beckon_backend.errors import InputError
+from beckon_backend.errors import InputError, check_vacant
 from beckon_backend.manifest import CLASSIFIER, DETECTOR, ActivationSettings, GateSettings
 from beckon_backend.pack import MANIFEST_FILE
 from beckon_backend.window.manifest import SELECTOR, Padding, WindowManifest
@@ -22,7 +21,7 @@ from beckon_build.papers.design import Design
 from beckon_build.papers.model import Model
 
 _QUEUE_STEPS, _MISSES, _SLOPE_PER_STEP, _LATE = 4, 2, 0.2, 0.15
-_CHANGE_S, _UNDECIDED_S = 0.5, 4.0
+_CHANGE_S, _UNDECIDED_S, _LONGEST_S = 0.5, 4.0, 60.0
 
 
 @dataclass(frozen=True)
@@ -31,17 +30,12 @@ class Online:
 
     classes: Sequence[str]
     background: Sequence[str]
-    fps: float = 30.0
-    mean_frames: float = 38.4
+    fps: float
+    mean_frames: float
     stride: int = 1
     early: float = 0.6
     padding: Padding = "loop"
     provenance: dict[str, JsonValue] = field(default_factory=dict)
-
-
-def check_vacant(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder}: already exists; name a new or an empty folder")
 
 
 def write_pack(folder: Path, models: Mapping[str, Model], online: Online) -> WindowManifest:
@@ -105,13 +99,13 @@ def _manifest(classifier: Model, detector: Model | None, online: Online) -> Wind
         stride=online.stride,
         padding=online.padding,
         gate=GateSettings(
-            queue_s=_QUEUE_STEPS * step_s,
+            queue_s=min(_QUEUE_STEPS * step_s, _LONGEST_S),
             opens_at=0.5,
             closes_below=0.5,
             patience_s=(_MISSES - 1) * step_s,
         ),
         activation=ActivationSettings(
-            midpoint_s=math.floor(online.mean_frames / (4 * online.stride)) * step_s,
+            midpoint_s=min(online.mean_frames // (4 * online.stride) * step_s, _LONGEST_S),
             steepness_per_s=_SLOPE_PER_STEP / step_s,
             early=online.early,
             late=_LATE,

@@ -19,7 +19,7 @@ from beckon_build.papers.examples import Examples
 from beckon_build.papers.material import Material
 from beckon_build.papers.model import Model
 from beckon_build.papers.recipe import Run
-from beckon_build.papers.running import classes_of, examples_of
+from beckon_build.papers.running import check_boxes, classes_of, examples_of
 
 _ROWS, _FRAMES, _TILE_PX, _CAPTION_PX = 12, 8, 128, 20
 _GREEN, _WHITE = (96, 214, 64), (255, 255, 255)
@@ -60,6 +60,7 @@ def write_contact_sheet(material: Material, corpus: Corpus, run: Run, path: Path
     role, training = list(run.trainings.items())[-1]
     if training.patches:
         material.find_hands(videos, corpus.fps)
+        check_boxes(corpus)
     stretches = material.stretches(videos, run, corpus.fps, True)
     Random(0).shuffle(stretches)
     chosen = list({stretch.name: stretch for stretch in stretches}.values())

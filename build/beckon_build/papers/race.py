@@ -27,6 +27,7 @@ from beckon_build.papers.model import Model
 from beckon_build.papers.packing import Online, write_pack
 
 _CLASSES = [str(number) for number in range(83)]
+_ONLINE = Online(_CLASSES, [], fps=30, mean_frames=40)
 _LEAST_FRAMES = {"idle": 600, "active": 30}
 _FORCING_LOGIT = 50.0
 
@@ -56,11 +57,11 @@ def race(clip: Path, rounds: int) -> Race:
         pictures = list(Viewer(View(), modality, Settings()).clip(source.open().frames(), 30))
     models, rates = _random_models(modality, pictures), {}
     with TemporaryDirectory(prefix="beckon_") as folder:
-        write_pack(plain := Path(folder, "plain"), models, Online(_CLASSES, []))
+        write_pack(plain := Path(folder, "plain"), models, _ONLINE)
         difference = _difference(plain, models, clip, pictures)
         for state, sign in (("idle", -1), ("active", 1)):
             models[DETECTOR].get_parameter("backbone.fc.bias").data[1] = sign * _FORCING_LOGIT
-            write_pack(pack := Path(folder, state), models, Online(_CLASSES, []))
+            write_pack(pack := Path(folder, state), models, _ONLINE)
             with Client(engine="triton", pack=pack) as client:
                 laps = [
                     (_triton_rate(client, clip, state), _eager_rate(models, pictures, state))

@@ -146,19 +146,20 @@ def read_recipe(name: str, changes: Sequence[str] = (), only: Sequence[str] = ()
     if unknown := set(only) - set(file.runs):
         known = ", ".join(file.runs) or "just one"
         raise InputError(f"{name}: no run is named {min(unknown)!r}; it has {known}")
-    runs = {}
-    for run, own in (file.runs or {"": {}}).items():
-        table = _merged(file.all, own)
-        for change in map(_parsed, changes):
-            # Changing the detectors of a table must not give one to a run that has none.
-            absent = {CLASSIFIER, DETECTOR} - table.keys() if file.runs else set()
-            table = _merged(table, {key: change[key] for key in change.keys() - absent})
+    tables = {run: _merged(file.all, own) for run, own in (file.runs or {"": {}}).items()}
+    tables, runs = {run: tables[run] for run in only or tables}, {}
+    for change in map(_parsed, changes):
+        # Changing a table's detectors must not give one to a run that has none.
+        roles = change.keys() & {CLASSIFIER, DETECTOR} if file.runs else set()
+        if not (reached := [run for run in tables if roles <= tables[run].keys()]):
+            raise InputError(f"{name}: has no {min(roles)} for --set to change")
+        tables |= {run: _merged(tables[run], change) for run in reached}
+    for run, table in tables.items():
         try:
             runs[run] = Run.model_validate(table)
         except ValidationError as error:
             raise InputError(f"{' '.join(filter(None, (name, run)))}: {describe(error)}") from error
-    chosen = {run: runs[run] for run in runs if run in only or not only}
-    return Recipe(Path(name).name, file.title, chosen)
+    return Recipe(Path(name).name, file.title, runs)
 
 
 def _parsed(change: str) -> Table:

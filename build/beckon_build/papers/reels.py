@@ -45,13 +45,7 @@ class Reel:
             places = [Path(place) for place in (source.place, source.depth) if place]
             is_folders = all(place.is_dir() for place in places)
             length = min(len(_pictures_in(place)) for place in places) if is_folders else 0
-            if length:
-                height, width = _read_frame(places[0], 0).grey().shape
-            else:
-                footage = source.open()
-                width, height = (footage.width, footage.height)[
-                    :: -1 if footage.rotation % 180 else 1
-                ]
+            width, height = frame_size(source)
             view = view if zoom is None else _whole_frame(view, width, height, zoom)
             if length:
                 return cls(source, view, modality, (width, height), length, None)
@@ -80,6 +74,16 @@ class Reel:
         return frame
 
 
+def frame_size(source: Source) -> tuple[int, int]:
+    """Upright."""
+    if (place := Path(source.place)).is_dir() and _pictures_in(place):
+        height, width = _read_frame(place, 0).grey().shape
+        return width, height
+    footage = source.open()
+    is_turned = footage.rotation % 180
+    return (footage.height, footage.width) if is_turned else (footage.width, footage.height)
+
+
 def _whole_frame(view: View, width: int, height: int, zoom: float) -> View:
     region = view.region(width, height)
     sides = {
@@ -94,7 +98,7 @@ def _decode(source: Source, view: View, modality: Modality, cache: Path) -> None
     viewer = Viewer(view, modality, footage.setup("reel", Settings()).settings)
     cache.parent.mkdir(parents=True, exist_ok=True)
     with partial.open("wb") as file:
-        for picture in viewer.clip(footage.frames(), source.fps):
+        for picture in viewer.clip(footage.frames(), source.fps, from_zero=True):
             file.write(picture.tobytes())
     partial.replace(cache)
 

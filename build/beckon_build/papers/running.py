@@ -12,7 +12,7 @@ from beckon_backend.contract import NO_GESTURE
 from beckon_backend.errors import InputError
 from beckon_backend.manifest import CLASSIFIER, DETECTOR
 from beckon_build.corpora import Corpus
-from beckon_build.corpora.corpus import is_background
+from beckon_build.corpora.labels import is_background
 from beckon_build.onnx_files import WEIGHTS_FILE
 from beckon_build.papers import figures
 from beckon_build.papers.checkpoints import Weights
@@ -77,7 +77,7 @@ class Runner:
             corpus = self.material.corpus(run)
             if run.classifier and run.classifier.patches:
                 self.material.find_hands(corpus.for_training, corpus.fps)
-                _check_boxes(corpus)
+                check_boxes(corpus)
             stretches = self.material.stretches(corpus.for_training, run, corpus.fps, True)
             held_out = self.material.stretches(corpus.for_testing, run, corpus.fps, False)
         has_idle = any(not stretch.is_gesture for stretch in stretches)
@@ -94,7 +94,7 @@ class Runner:
         measured = figures.Figures()
         for role, model in models.items():
             examples = examples_of(run, role, model, held_out, classes, self.seed)
-            logits = predictions(model, examples, self.crew) if held_out else None
+            logits = predictions(model, examples, self.crew) if len(examples) else None
             measured |= figures.measure(role, model, examples, logits, classes)
         if run.classifier is None:
             out.mkdir(parents=True, exist_ok=True)
@@ -150,7 +150,7 @@ class Runner:
         return Checkpoint(self.material.work / f"{title.replace(' ', '.')}.pt", settings)
 
 
-def _check_boxes(corpus: Corpus) -> None:
+def check_boxes(corpus: Corpus) -> None:
     if not any(label.box for video in corpus.for_training for label in video.labels):
         raise InputError(
             "a patch selector learns from hand boxes, and there are none: give --boxes FILE.csv "

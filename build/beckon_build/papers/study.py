@@ -9,12 +9,11 @@ import torch
 from rich import box
 from rich.table import Column, Table
 
-from beckon_backend.errors import InputError
+from beckon_backend.errors import InputError, check_vacant
 from beckon_build.papers.checkpoints import read_networks
 from beckon_build.papers.crew import joined_crew
 from beckon_build.papers.figures import Figures
 from beckon_build.papers.material import Material, Tell
-from beckon_build.papers.packing import check_vacant
 from beckon_build.papers.recipe import Recipe
 from beckon_build.papers.running import Runner, fitted
 

@@ -19,7 +19,7 @@ from beckon_build.papers.model import Logits, Model
 from beckon_build.papers.recipe import Training
 from beckon_build.resuming import Checkpoint, Stateful
 
-_MUON_WARM_UP_STEPS, _SETTLING_EXAMPLES = 50, 1024
+_MUON_WARM_UP_STEPS, _SETTLING_EXAMPLES, _MOST_OVERFLOWS = 50, 1024, 20
 
 
 def loss_of(
@@ -47,19 +47,24 @@ class Trainer:
         self._examples, self._crew, self._checkpoint = examples, crew, checkpoint
         self._model = model.to(crew.device)
         model.backbone.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
-        self._batch = max(min(training.batch, len(examples)) // crew.size, 1)
+        self._batch = min(training.batch, len(examples)) // crew.size
+        if self._batch < 2:
+            raise InputError(
+                f"batch norms need 2 examples for each of {crew.size} processes, but a batch is "
+                f"{training.batch} and there are {len(examples)} in all"
+            )
         self._epoch_steps = len(examples) // (self._batch * crew.size)
-        if not self._epoch_steps:
-            raise InputError(f"{len(examples)} examples are too few for {crew.size} processes")
         self._optimisers = _optimisers(model, training)
         self._scaler = torch.amp.GradScaler(enabled=crew.device.type == "cuda")
         self._state: list[Stateful] = [*self._optimisers, self._scaler]
+        self._overflows = 0
         self.steps = training.epochs * self._epoch_steps
         self.step = checkpoint.resume(model, self._state)
 
     def run(self) -> Iterator[float]:
         """Yields each step's loss."""
-        crew, network = self._crew, self._model.train()
+        network: nn.Module = self._model.train()
+        crew = self._crew
         if crew.size > 1:
             network = nn.parallel.DistributedDataParallel(network)
         for epoch in range(self.step // self._epoch_steps, self._training.epochs):
@@ -77,8 +82,7 @@ class Trainer:
 
     @torch.no_grad()
     def _settle_norms(self) -> None:
-        """Take batch norms' statistics afresh. Running ones lag the weights, which in a mostly
-        empty picture can cost most of the accuracy."""
+        """Running statistics lag the weights, which in mostly empty pictures ruins accuracy."""
         examples, size = self._examples, self._batch
         order = np.random.default_rng(examples.seed).permutation(
             max(_SETTLING_EXAMPLES, len(examples))
@@ -90,13 +94,17 @@ class Trainer:
         count = min(_SETTLING_EXAMPLES, self.steps * size) // size * size
         batches = (frames for frames, *_ in _batches(examples, keys[:count], size, self._crew))
         update_bn(batches, self._model)
+        if not all(tensor.isfinite().all() for tensor in self._model.state_dict().values()):
+            raise InputError("training diverged; lower its rate")
 
     def _learn(self, network: nn.Module, frames: Tensor, targets: Tensor, patches: Tensor) -> float:
         scaler, is_detector = self._scaler, self._examples.is_for_detector
         with torch.autocast(self._crew.device.type, enabled=scaler.is_enabled()):
             logits = network(frames)
         loss = loss_of(logits, targets, patches, self._training, is_detector)
-        if not loss.isfinite() and not scaler.is_enabled():
+        # In 16 bits an odd step overflows, and the scaler skips it.
+        self._overflows = 0 if loss.isfinite() else self._overflows + 1
+        if self._overflows > (_MOST_OVERFLOWS if scaler.is_enabled() else 0):
             raise InputError(f"training diverged at step {self.step}; lower its rate")
         torch.autograd.backward(scaler.scale(loss))
         for optimiser, share in zip(self._optimisers, (1, ADAM_RATE_SHARE), strict=False):

@@ -1,6 +1,5 @@
 """`beckon evaluate`."""
 
-import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -11,13 +10,11 @@ import typer
 
 from beckon.aio import DEFAULT_SETTINGS
 from beckon.cli import options, output
-from beckon.cli.output import complain, console, listing_faults, progress_bars, run_to_end
+from beckon.cli.output import complain, console, listing_faults, run_to_end, telling
 from beckon_backend.errors import InputError
 
 if TYPE_CHECKING:
     from beckon_build.evaluation.replay import Advance
-
-_LOG_EVERY_S = 15.0
 
 
 def evaluate(
@@ -133,18 +130,12 @@ def _sensitivities_in(text: str) -> list[float]:
 
 @contextmanager
 def _progress() -> Iterator[Callable[["Advance"], None]]:
-    """One bar for all the work, or in a log, a line now and then."""
-    with progress_bars() as progress:
-        bar, next_line_s = progress.add_task("Evaluating", total=None, note="checking"), 0.0
+    with telling() as tell:
 
         def follow(advance: "Advance") -> None:
-            nonlocal next_line_s
             done_s, total_s = advance.footage_done_s, advance.footage_s
             note = f"{advance.runs_done} of {advance.runs} runs"
             note += f", {done_s:.0f} of {total_s:.0f} s" if total_s else ""
-            progress.update(bar, completed=done_s, total=total_s or None, note=note)
-            if progress.disable and time.monotonic() >= next_line_s:
-                next_line_s = time.monotonic() + _LOG_EVERY_S
-                console.print(f"Evaluating: {note}")
+            tell("Evaluating", done_s, total_s, note)
 
         yield follow

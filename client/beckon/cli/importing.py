@@ -7,6 +7,7 @@ import typer
 
 from beckon.cli.options import require_training
 from beckon.cli.output import complain, console
+from beckon_backend.errors import check_vacant
 from beckon_backend.manifest import CLASSIFIER, DETECTOR
 from beckon_backend.window.manifest import View
 
@@ -44,9 +45,9 @@ def import_checkpoint(
 ) -> None:
     """Turn Köpüklü et al.'s checkpoints into a pack. No pickled code is run."""
     require_training("importing")
-    from beckon_build.corpora.corpus import is_background
+    from beckon_build.corpora.labels import is_background
     from beckon_build.papers import importing
-    from beckon_build.papers.packing import Online, check_vacant, write_pack
+    from beckon_build.papers.packing import Online, write_pack
 
     check_vacant(out)
     view, paths = View(width=size, height=size), {CLASSIFIER: checkpoint}

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import sys
+import time
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
 from contextlib import aclosing, contextmanager, suppress
@@ -19,6 +20,7 @@ _Result = TypeVar("_Result")
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 results = Console(markup=False, emoji=False, highlight=False)
 _MOST_FAULTS_SHOWN = 20
+_LOG_EVERY_S = 15.0
 
 
 def complain(text: str) -> None:
@@ -52,6 +54,28 @@ def progress_bars(transient: bool = True) -> Progress:
         transient=transient,
         redirect_stdout=sys.stdout.isatty(),
     )
+
+
+@contextmanager
+def telling(transient: bool = True) -> Iterator[Callable[[str, float, float, str], None]]:
+    """Takes a piece of work's name, how much is done, of how much, and a note.
+
+    Each gets a bar or, in a log, a line now and then.
+    """
+    with progress_bars(transient) as progress:
+        bars, next_line_s = dict[str, TaskID](), 0.0
+
+        def tell(name: str, done: float, total: float, note: str) -> None:
+            nonlocal next_line_s
+            is_last = not transient and done == total
+            if name not in bars:
+                bars[name] = progress.add_task(name, total=None, note="")
+            progress.update(bars[name], completed=done, total=total or None, note=note)
+            if progress.disable and (time.monotonic() >= next_line_s or is_last):
+                next_line_s = time.monotonic() + _LOG_EVERY_S
+                console.print(f"{name}: {note}")
+
+        yield tell
 
 
 def run_to_end(work: Coroutine[Any, Any, _Result]) -> _Result:

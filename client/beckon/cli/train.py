@@ -1,6 +1,5 @@
 """`beckon train`."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,16 +7,14 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich.progress import TaskID
 
 from beckon.cli.options import require_training
-from beckon.cli.output import console, listing_faults, progress_bars, results
+from beckon.cli.output import console, listing_faults, results, telling
 from beckon_backend.errors import InputError
 
 if TYPE_CHECKING:
     from beckon_build.papers.recipe import Recipe
 
-_LOG_EVERY_S = 30.0
 _IMAGENET_WEIGHTS = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 _STREAMING, _WINDOW = "Without a recipe: a streaming pack", "With a recipe: window packs"
 
@@ -122,6 +119,8 @@ def _check(
     with TemporaryDirectory(prefix="beckon_") as work, _progress() as tell:
         material = Material(data, Path(work), boxes, tell)
         corpus = material.corpus(run)
+        for own in runs.values():
+            corpus.check_modality(own.modality)
         results.print(counts_table(corpus), networks_table(runs, corpus))
         write_contact_sheet(material, corpus, run, sheet)
     console.print(f"Wrote {sheet}")
@@ -152,18 +151,10 @@ def _train_streaming(
 
 @contextmanager
 def _progress() -> Iterator[Callable[[str, int, int, str], None]]:
-    """A bar for each piece of work or, in a log, a line now and then."""
-    with progress_bars(transient=False) as progress:
-        bars, next_line_s = dict[str, TaskID](), time.monotonic() + _LOG_EVERY_S
-
-        def tell(name: str, done: int, total: int, remark: str) -> None:
-            nonlocal next_line_s
-            note = f"step {done} of {total}, {remark}" if remark else f"{done} of {total}"
-            if name not in bars:
-                bars[name] = progress.add_task(name, note="")
-            progress.update(bars[name], completed=done, total=total, note=note)
-            if progress.disable and (time.monotonic() >= next_line_s or (remark and done == total)):
-                next_line_s = time.monotonic() + _LOG_EVERY_S
-                console.print(f"{name}: {note}")
-
-        yield tell
+    with telling(transient=False) as tell:
+        yield lambda name, done, total, remark: tell(
+            name,
+            done,
+            total,
+            f"step {done} of {total}, {remark}" if remark else f"{done} of {total}",
+        )

@@ -10,7 +10,7 @@ from tritonclient.grpc import model_config_pb2 as schema
 
 from beckon_backend import contract
 from beckon_backend.driver import MAX_BATCH
-from beckon_backend.errors import InputError
+from beckon_backend.errors import check_vacant
 from beckon_backend.pack import DEFAULT_PACK, Pack
 
 STREAM_MODEL, STILL_MODEL = "stream", "still"
@@ -57,8 +57,7 @@ class Deployment:
         return cls(pack, 1024, instances=1 if is_window else min(os.cpu_count() or 1, 4))
 
     def write(self, folder: Path) -> None:
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise InputError(f"{folder}: already exists; name a new or an empty folder")
+        check_vacant(folder)
         self._write_model(folder, self._stream(), "stream", "StreamModel")
         self._write_model(folder, self._still(), "still", "StillModel")
         self._write_model(folder, _ensemble(contract.GESTURES_MODEL, STREAM_MODEL))

@@ -30,6 +30,8 @@ def read_picture(path: Path, flags: int = 0) -> Pixels | None:
         image = cv2.imdecode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH | flags)
         if image is None or image.dtype == (np.uint16 if image.ndim == 2 else np.uint8):
             return image
+        if image.dtype == np.uint8:
+            return cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
         return cv2.imdecode(data, cv2.IMREAD_COLOR | flags)
     except cv2.error:
         return None

@@ -1,6 +1,6 @@
 """A photo or a short clip, as one request to `classify`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -9,11 +9,13 @@ import cv2
 from beckon.sources import Source, existing
 from beckon.sources.footage import Footage, microseconds, raw_codec, raw_packet
 from beckon.sources.pictures import is_picture, read_picture
+from beckon_backend.clock import slot_at
 from beckon_backend.contract import (
     MAX_PIXELS,
     MAX_REQUEST_BYTES,
     MAX_REQUEST_PACKETS,
     Packet,
+    PackInfo,
     Request,
     Settings,
 )
@@ -23,10 +25,12 @@ from beckon_backend.picture import Pixels, halve
 
 LONGEST_CLIP_S = 60.0
 _NEARLY_LOSSLESS = (cv2.IMWRITE_JPEG_QUALITY, 98)
+_THINNED_FRAMES, _THINNED_HZ = 48, 15.0
+_MARGIN_S = 0.1
 
 
-def still_request(source: Source, settings: Settings) -> Request:
-    """A clip goes as it is if it fits in a request, and is otherwise thinned until it does."""
+def whole_request(source: Source, settings: Settings) -> Request | None:
+    """As it is stored. `None` if that is more than a request may hold."""
     path = existing(source.place)
     is_photo = path.is_file() and is_picture(path)
     if is_photo and source.depth is not None:
@@ -39,18 +43,46 @@ def still_request(source: Source, settings: Settings) -> Request:
             _check_length(packet.time_us / 1e6)
             packets += [packet] if packet.data else []
             size += packet.size
-            if not _fits(len(packets), size):
-                footage = source.open()
-                return frames_request(footage, footage.frames(), settings)
+            if len(packets) > MAX_REQUEST_PACKETS or size > MAX_REQUEST_BYTES:
+                return None
     return Request(packets, footage.setup("classify", settings), end=True)
 
 
-def frames_request(footage: Footage, frames: Iterable[Frame], settings: Settings) -> Request:
-    """Some decoded frames of that footage, each coded alone so that any can be left out."""
-    is_deep = footage.codec == "gray16"
+def cut_request(source: Source, settings: Settings, pack: PackInfo) -> Request:
+    """Only the frames that the pack needs. Not every file says its length, so it is read twice."""
+    times_s = []
+    with closing(source.open().packets) as packets:
+        for packet in packets:
+            times_s.append(packet.time_us / 1e6)
+            _check_length(times_s[-1])
+    footage = source.open()
+    return frames_request(footage, footage.frames(), times_s, settings, pack)
+
+
+def frames_request(
+    footage: Footage,
+    frames: Iterable[Frame],
+    times_s: Sequence[float],
+    settings: Settings,
+    pack: PackInfo,
+) -> Request:
+    """`frames` are some of that footage's, decoded, and `times_s` their times."""
+    is_deep, needed = footage.codec == "gray16", _needed(sorted(times_s), pack)
+    packets = [_packet(frame, is_deep) for frame in frames if frame.time_s in needed]
+    if len(packets) > MAX_REQUEST_PACKETS or sum(own.size for own in packets) > MAX_REQUEST_BYTES:
+        raise InputError("is too much for one request; make its frames smaller, or fewer a second")
     coded = footage if is_deep else replace(footage, codec="jpeg", parameter_sets=b"")
-    packets = _thinned(_packet(frame, is_deep) for frame in frames)
     return Request(packets, coded.setup("classify", settings), end=True)
+
+
+def _needed(times_s: Sequence[float], pack: PackInfo) -> set[float]:
+    """A window pack reads a clip's middle at full rate. A streaming one reads all of it, thinly."""
+    first_s, last_s = max(times_s[0], 0), times_s[-1]
+    if pack.window_s is not None:
+        middle_s, reach_s = (first_s + last_s) / 2, pack.window_s / 2 + _MARGIN_S
+        return {time_s for time_s in times_s if round(abs(time_s - middle_s), 3) <= reach_s}
+    rate_hz = min(_THINNED_HZ, _THINNED_FRAMES / max(last_s - first_s, 1))
+    return set({slot_at(time_s, rate_hz): time_s for time_s in reversed(times_s)}.values())
 
 
 def _photo(image: Pixels | None) -> Footage:
@@ -65,21 +97,6 @@ def _photo(image: Pixels | None) -> Footage:
 def _check_length(length_s: float) -> None:
     if length_s > LONGEST_CLIP_S:
         raise InputError(f"is over {LONGEST_CLIP_S:g} s long; `beckon run` reads long videos")
-
-
-def _fits(packets: int, size: int) -> bool:
-    return packets <= MAX_REQUEST_PACKETS and size <= MAX_REQUEST_BYTES
-
-
-def _thinned(packets: Iterator[Packet]) -> list[Packet]:
-    """Thins what it has kept as it goes, since not every file says how long it is."""
-    kept, step = list[Packet](), 1
-    for index, packet in enumerate(packets):
-        _check_length((packet.time_us - kept[0].time_us) / 1e6 if kept else 0)
-        kept += [] if index % step else [packet]
-        if not _fits(len(kept), sum(own.size for own in kept)):
-            kept, step = kept[::2], step * 2
-    return kept
 
 
 def _packet(frame: Frame, is_deep: bool) -> Packet:

@@ -11,6 +11,7 @@ import numpy as np
 from av.container import InputContainer
 from av.format import Flags
 from av.stream import Disposition
+from av.video.reformatter import ColorRange
 
 from beckon.sources.footage import Footage, lost_packet, microseconds
 from beckon_backend.contract import Codec, Flag, Packet
@@ -38,17 +39,17 @@ def open_video(path: Path) -> Footage:
         if codec and has_times and not is_flipped:
             parameter_sets = stream.codec_context.extradata or b""
             return Footage(codec, _coded(path), *size, parameter_sets, rotation, False, duration_s)
-        codec = _raw_codec(first.format)
+        codec = _raw_codec(first)
         packets = _decoded(path, codec, size, has_times, rotation, is_flipped)
         width, height = size[::-1] if rotation % 180 else size
         return Footage(codec, packets, width, height, duration_s=duration_s)
 
 
-def _raw_codec(format_: av.VideoFormat) -> Codec:
+def _raw_codec(frame: av.VideoFrame) -> Codec:
     """The smallest that keeps depth's bits, and the values of what was not YUV at studio range."""
-    if format_.name.startswith("gray"):
-        return "gray16" if format_.name.startswith("gray16") else "gray"
-    return "rgb24" if format_.is_rgb or format_.name.startswith("yuvj") else "yuv420p"
+    if frame.format.name.startswith("gray"):
+        return "gray16" if frame.format.name.startswith("gray16") else "gray"
+    return "rgb24" if frame.format.is_rgb or frame.color_range == ColorRange.JPEG else "yuv420p"
 
 
 def _orientation(frame: av.VideoFrame) -> tuple[int, bool]:

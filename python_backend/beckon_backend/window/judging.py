@@ -44,10 +44,13 @@ def clip_indices(length: int, span: Span, padding: Padding) -> NDArray[np.int_]:
 
     >>> [clip_indices(length, Span(frames=4), "loop").tolist() for length in (9, 3)]
     [[2, 3, 4, 5], [0, 1, 2, 0]]
-    >>> clip_indices(2, Span(frames=4), "hold").tolist()
-    [0, 0, 1, 1]
+    >>> [clip_indices(2, Span(frames=4), padding).tolist() for padding in ("hold", "lead")]
+    [[0, 0, 1, 1], [0, 0, 0, 1]]
     """
-    return window_indices(length // 2 - span.frames * span.step // 2, length, span, padding)
+    first = length // 2 - span.frames * span.step // 2
+    if padding == "lead" and length < span.length:
+        first = length - span.length
+    return window_indices(first, length, span, padding)
 
 
 def window_indices(
@@ -55,9 +58,10 @@ def window_indices(
 ) -> NDArray[np.int_]:
     """The frames of a clip from `first` on. Past its ends, it loops or holds them."""
     offsets: Floats = np.arange(span.frames) * span.step * speed
+    indices: NDArray[np.int_] = offsets.round().astype(int)
     if padding == "loop":
-        return (max(first, 0) + offsets).round().astype(int) % length
-    return (first + offsets).round().astype(int).clip(0, length - 1)
+        return (indices + max(round(first), 0)) % length
+    return np.clip(indices + round(first), 0, length - 1)
 
 
 def classify_clip(

@@ -20,7 +20,7 @@ from beckon_backend.manifest import (
 SELECTOR = "selector"
 Modality = Literal["rgb", "depth", "rgbd"]
 CHANNELS: dict[Modality, int] = {"rgb": 3, "depth": 1, "rgbd": 4}
-Padding = Literal["loop", "hold"]
+Padding = Literal["loop", "hold", "lead"]
 Fps = Annotated[float, Field(ge=2, le=240)]
 
 _Side = Annotated[int, Field(ge=32, le=1024)]
@@ -135,7 +135,8 @@ class WindowManifest(Strict):
         background: Those of them that are no gesture.
         fps: The rate that the networks were trained at. Every camera is resampled to it.
         stride: Frames between runs of the networks. Cost falls in proportion.
-        padding: How `classify` fills the window from a clip that is too short.
+        padding: How `classify` fills the window from a clip that is too short: it loops it,
+            holds both its ends, or leads up to it with its first frame.
     """
 
     format: Literal[1]

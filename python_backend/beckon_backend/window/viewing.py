@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image
 
-from beckon_backend.clock import Clock, slot_at
+from beckon_backend.clock import LONGEST_BRIDGED_GAP_S, Clock, slot_at
 from beckon_backend.contract import Settings, Setup
 from beckon_backend.decode import Frame
 from beckon_backend.errors import InputError
@@ -45,25 +45,37 @@ class Viewer:
             depth = frame.grey()
         if depth.dtype != np.uint8:
             depth = _depth_table(self._view, self._settings.depth_unit_m)[depth]
-        shrunk = self._shrunk(depth)[..., None]
         if self._modality == "depth":
-            return shrunk
-        return np.concatenate([self._shrunk(frame.rgb()), shrunk], axis=2)
+            return self._shrunk(depth)[..., None]
+        colour = self._shrunk(frame.rgb())
+        return np.dstack([colour, self._shrunk(depth, is_beside=True)])
 
-    def clip(self, frames: Iterable[Frame], fps: float) -> Iterator[Pixels]:
-        """A picture for each slot at that rate, from a recording's first frame on."""
-        clock, last_slot, picture = Clock(fps), 0, None
+    def clip(
+        self, frames: Iterable[Frame], fps: float, from_zero: bool = False
+    ) -> Iterator[Pixels]:
+        """A picture for each slot at that rate. A frame stands for any that are missing after it.
+
+        With `from_zero` the first also stands for any before it, so that an index is a time.
+        """
+        clock, last_slot, picture = Clock(fps), -1, None
         for frame in frames:
-            if tick := clock.tick(frame.time_s):
-                slot = slot_at(frame.time_s, fps)
-                if picture is not None and tick.gap_s is None:
-                    yield from [picture] * (slot - last_slot - 1)
-                last_slot, picture = slot, self.see(frame)
-                yield picture
+            if clock.tick(frame.time_s):
+                slot, seen = slot_at(frame.time_s, fps), self.see(frame)
+                if picture is not None or from_zero:
+                    if not 0 < slot - last_slot <= LONGEST_BRIDGED_GAP_S * fps:
+                        times_s = max(last_slot, 0) / fps, slot / fps
+                        raise InputError(
+                            "its time jumps from {:.1f} s to {:.1f} s".format(*times_s)
+                        )
+                    yield from [seen if picture is None else picture] * (slot - last_slot - 1)
+                last_slot, picture = slot, seen
+                yield seen
 
-    def _shrunk(self, image: Pixels) -> Pixels:
+    def _shrunk(self, image: Pixels, is_beside: bool = False) -> Pixels:
+        """Depth that `is_beside` colour shows the same view, so is cut as the colour was."""
         image, view = orient(image, self._settings.rotation, self._settings.mirror), self._view
-        self.size = image.shape[1], image.shape[0]
+        if not is_beside:
+            self.size = image.shape[1], image.shape[0]
         columns, rows, left, top = view.placement(*self.size)
         if columns * rows > _MOST_ASPECT * view.width * view.height:
             raise InputError("a frame of {}x{} is too narrow".format(*self.size))
