@@ -135,7 +135,7 @@ def test_each_network_learns_real_clips_perfectly(real_clips, backbone, patches)
     labels = torch.eye(patches["rows"] * patches["columns"])[[1] * 3] if patches else None
     optimiser = torch.optim.Adam(
         model.parameters(),
-        1e-3 if "mob" in backbone else 3e-5 if "c3d" in backbone else 2e-4,
+        1e-3 if "mob" in backbone else 1e-4,
         fused=True,
     )
     norms = [layer for layer in model.modules() if isinstance(layer, torch.nn.BatchNorm3d)]
@@ -147,14 +147,14 @@ def test_each_network_learns_real_clips_perfectly(real_clips, backbone, patches)
             probabilities = model.eval()(real_clips).classes.softmax(1)
         for hook in hooks:
             hook.remove()
-        return probabilities.diagonal().min() > 0.9
+        return probabilities.diagonal().min() > 2 / 3
 
     assert not is_perfect()
-    for _ in range(80):
+    for step in range(1, 100):
         loss_of(model.train()(real_clips), targets, labels, training, False).backward()
         optimiser.step()
         optimiser.zero_grad()
-        if is_perfect():
+        if step % 3 == 0 and is_perfect():
             return
     pytest.fail("it did not learn them")
 

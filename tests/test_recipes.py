@@ -39,11 +39,11 @@ def test_each_table_of_the_papers_has_a_recipe_with_its_figures():
             assert bool(run.paper) == (name in tables)
 
 
-def test_the_patch_network_of_the_depth_study_costs_no_more_than_the_whole_frames():
+def test_the_patch_networks_of_the_depth_study_cost_no_more_than_the_whole_frames():
     runs = read_recipe("depth-patches").runs
-    whole, patches = (Model(run.classifier, run.view, "depth", 28) for run in runs.values())
-    assert patches.selector
-    assert patches.gflops() <= whole.gflops()
+    whole, *patches = (Model(run.classifier, run.view, "depth", 28) for run in runs.values())
+    assert [model.selector is not None for model in (whole, *patches)] == [False, True, True]
+    assert max(model.gflops() for model in patches) <= whole.gflops()
 
 
 def test_one_command_makes_a_table_from_jesters_weights(ld, tmp_path):

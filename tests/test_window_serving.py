@@ -161,7 +161,7 @@ def test_the_stride_shows_on_the_metrics_port(server, client):
 def test_with_no_detector_the_classifier_works_the_gate(blob_data, video, tmp_path):
     (recipe := tmp_path / "alone.toml").write_text(blobs.RECIPE)
     inputs = "--data", blob_data / "labels.csv", "--boxes", blob_data / "boxes.csv"
-    out, shorter = tmp_path / "pack", "classifier.epochs=25"
+    out, shorter = tmp_path / "pack", "classifier = { epochs = 25, patches.cut_from = 'pixels' }"
     done = beckon("train", "--recipe", recipe, *inputs, "--out", out, "--set", shorter)
     assert done.returncode == 0, done.stderr
     assert not (out / "detector.onnx").exists()

@@ -33,11 +33,11 @@ class Networks:
     """They read the newest frame's brightness: 0 is rest, 1 the gesture `a` and 2 `b`."""
 
     def __init__(self, costs_s=None):
-        self.now_s, self.costs_s, self.windows = 0.0, costs_s or {}, []
+        self.now_s, self.costs_s, self.windows = 0.0, costs_s or {}, {}
 
     def __call__(self, network, batch):
         self.now_s += self.costs_s.get(network, 0) * len(batch)
-        self.windows.append((network, batch[0, :, 0, 0, 0].tolist()))
+        self.windows.setdefault(network, []).extend(batch[:, :, 0, 0, 0].tolist())
         newest = batch[:, -1, 0, 0, 0]
         first = newest == (0 if network == "detector" else 1)
         return [np.stack([first, newest > 0 if network == "detector" else newest == 2], 1) * 1.0]
@@ -71,11 +71,8 @@ def test_uniform_averaging_fires_at_the_first_step_and_a_threshold_of_1_only_at_
 def test_the_detector_reads_the_newest_frames_and_the_classifier_runs_only_behind_it():
     networks = Networks()
     events_of(packets([0] * 40 + [1, 2]), networks=networks)
-    assert [name for name, _ in networks.windows].count("classifier") == 2
-    assert networks.windows[-2:] == [
-        ("detector", [0] * 6 + [1, 2]),
-        ("classifier", [0] * 30 + [1, 2]),
-    ]
+    assert networks.windows["detector"][-1] == [0] * 6 + [1, 2]
+    assert networks.windows["classifier"] == [[0] * 31 + [1], [0] * 30 + [1, 2]]
 
 
 @settings(max_examples=25)
@@ -98,6 +95,12 @@ def test_no_event_spans_a_gap_and_none_is_repeated_for_one(before, after, fires)
     first, *rest = packets([1] * after + [0] * 5, first=before + 15)
     gap = first._replace(flags=Flag.KEYFRAME | Flag.DISCONTINUITY)
     assert len(events_of([*packets([1] * before), gap, *rest], manifest(late=0.3))) == fires
+
+
+def test_a_gesture_does_not_fire_again_while_the_detector_refills_after_a_gap():
+    first, *rest = packets([0] * 5 + [1] * 30, first=45)
+    gap = first._replace(flags=Flag.KEYFRAME | Flag.DISCONTINUITY)
+    assert len(events_of([*packets([1] * 30), gap, *rest])) == 1
 
 
 def test_a_pack_without_patches_refuses_zones():

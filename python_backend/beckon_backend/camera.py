@@ -1,6 +1,6 @@
 """All that one camera remembers: packets in, gestures out. It does no I/O."""
 
-from beckon_backend.clock import Clock
+from beckon_backend.clock import Clock, Tick
 from beckon_backend.contract import (
     ErrorCode,
     Fault,
@@ -18,10 +18,14 @@ from beckon_backend.outcome import Fired, Outcome, Subject
 from beckon_backend.overload import Relief
 from beckon_backend.pack import Manifest
 from beckon_backend.watching import Watcher
+from beckon_backend.window.looking import Looker
 from beckon_backend.window.manifest import WindowManifest
 from beckon_backend.window.pace import Pace
 from beckon_backend.window.watching import WindowWatcher
-from beckon_backend.zones import Point, Zones
+from beckon_backend.zones import Zones
+
+_WINDOWS_AT_ONCE = 32
+"""Of a file, to fill the cores. A live camera's pace is set frame by frame."""
 
 
 class Camera:
@@ -40,12 +44,14 @@ class Camera:
         self._watcher: Watcher | WindowWatcher
         if isinstance(manifest, WindowManifest):
             self._clock = Clock(manifest.fps)
-            self._watcher = WindowWatcher(manifest, setup, self._allows, pace)
+            self._watcher = WindowWatcher(manifest)
+            self._looker = Looker(manifest, setup, pace)
         else:
             self._clock = Clock(manifest.search.look_hz, manifest.search.looks_per_glance)
             self._watcher = Watcher(manifest, settings.sensitivity, self._reported, self._allows)
         self._zones = Zones(settings)
         self._shown_last: dict[int, TrackState] = {}
+        self._waiting: list[tuple[Frame, Tick]] = []
         self._time_s = 0.0
         self._is_shedding = False
 
@@ -74,6 +80,8 @@ class Camera:
             reply.error = Fault(code=ErrorCode.NEED_KEYFRAME, message=decoder.trouble)
         if request.end:
             yield from self._examine(decoder.interrupt("the stream has ended"), slowdown, reply)
+        yield from self._examine_waiting(slowdown, reply)
+        if request.end:
             self._conclude(self._watcher.finish(), reply)
         reply.time_s = self._time_s
         reply.holding = [t.number for t in self._watcher.tracks if t.has_fired]
@@ -82,20 +90,29 @@ class Camera:
     def _examine(self, frames: list[Frame], slowdown: int, reply: Reply) -> Task[None]:
         settings, watcher = self.setup.settings, self._watcher
         for frame in frames:
-            # A window needs every frame, so it is its stride that overload stretches.
-            is_window = isinstance(watcher, WindowWatcher)
-            if not (tick := self._clock.tick(frame.time_s, 1 if is_window else slowdown)):
-                continue
-            self._time_s = frame.time_s
             if isinstance(watcher, WindowWatcher):
-                outcome = yield from watcher.examine(frame, tick, slowdown)
-            else:
+                # A window needs every frame, so it is its stride that overload stretches.
+                if tick := self._clock.tick(frame.time_s):
+                    self._waiting.append((frame, tick))
+                if self.setup.live or len(self._waiting) == _WINDOWS_AT_ONCE:
+                    yield from self._examine_waiting(slowdown, reply)
+            elif tick := self._clock.tick(frame.time_s, slowdown):
                 picture = frame.picture(settings.rotation, settings.mirror)
                 outcome = yield from watcher.examine(picture, frame.time_s, tick)
-            self._conclude(outcome, reply)
-            if self.setup.tracks:
-                self._shown_last = {track.number: self._state(track) for track in watcher.tracks}
-                reply.tracks += self._shown_last.values()
+                self._record(frame.time_s, outcome, reply)
+
+    def _examine_waiting(self, slowdown: int, reply: Reply) -> Task[None]:
+        if self._waiting and isinstance(self._watcher, WindowWatcher):
+            waiting, self._waiting = self._waiting, []
+            for step in (yield from self._looker.look(waiting, slowdown)):
+                self._record(step.time_s, self._watcher.decide(step), reply)
+
+    def _record(self, time_s: float, outcome: Outcome, reply: Reply) -> None:
+        self._time_s = time_s
+        self._conclude(outcome, reply)
+        if self.setup.tracks:
+            self._shown_last = {track.number: self._state(track) for track in self._watcher.tracks}
+            reply.tracks += self._shown_last.values()
 
     def _conclude(self, outcome: Outcome, reply: Reply) -> None:
         for fired in outcome.fired:
@@ -117,7 +134,7 @@ class Camera:
                 box=self._shown(box),
                 track=track,
                 early=firing.early,
-                zone=self._zones.name_at(self._point(place)),
+                zone=self._zones.name_at(place, self._watcher.size),
             )
             reply.events.append(gesture)
 
@@ -139,9 +156,5 @@ class Camera:
             box = box.mirrored(width)
         return Box(*(round(edge, 1) for edge in box.clipped(width, height)))
 
-    def _point(self, box: Box) -> Point:
-        (x, y), (width, height) = box.centre, self._watcher.size
-        return 1 - x / width if self.setup.settings.mirror else x / width, y / height
-
     def _allows(self, box: Box) -> bool:
-        return self._zones.allow(self._point(box))
+        return self._zones.allow(box, self._watcher.size)

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from beckon_backend.errors import InputError
 from beckon_backend.manifest import Signature
 from beckon_backend.pack import Pack
 from beckon_backend.picture import Floats, Pixels
+
+_MOST_ABREAST = 8
 
 
 def load_networks(pack: Pack, names: Iterable[str] | None = None, instances: int = 1) -> Networks:
@@ -55,7 +58,7 @@ class _Onnx:
 
 
 class _OpenVino:
-    """For 3D networks. One window fills the cores, so a batch is run a window at a time."""
+    """For 3D networks. Windows go abreast, a core each, and any left over gets all the cores."""
 
     def __init__(self, path: Path, signature: Signature, threads: int) -> None:
         core = _import_openvino().Core()
@@ -77,13 +80,24 @@ class _OpenVino:
             "ENABLE_CPU_PINNING": False,  # or every instance would take the same cores
             "ENABLE_HYPER_THREADING": True,
         }
-        self._request = core.compile_model(model, "CPU", settings).create_infer_request()
+        self._alone = core.compile_model(model, "CPU", settings).create_infer_request()
+        self._abreast, streams = [self._alone], min(threads, _MOST_ABREAST)
+        if streams > 1:
+            compiled = core.compile_model(model, "CPU", settings | {"NUM_STREAMS": streams})
+            self._abreast = [compiled.create_infer_request() for _ in range(streams)]
         self._outputs, self._lock = list(signature.outputs), threading.Lock()
 
     def run(self, batch: Pixels) -> Sequence[Floats]:
+        results, windows = list[list[Floats]](), deque(batch[:, None])
         with self._lock:
-            results = [self._request.infer(window[None], share_inputs=True) for window in batch]
-        return [np.concatenate([result[name] for result in results]) for name in self._outputs]
+            while windows:
+                requests = self._abreast if len(windows) >= len(self._abreast) else [self._alone]
+                for request in requests:
+                    request.start_async(windows.popleft(), share_inputs=True)
+                for request in requests:
+                    request.wait()
+                    results.append([request.get_tensor(name).data.copy() for name in self._outputs])
+        return [np.concatenate(outputs) for outputs in zip(*results, strict=True)]
 
 
 def _import_openvino() -> Any:

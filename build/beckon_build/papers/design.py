@@ -29,11 +29,14 @@ class Selection(Grid):
     """The patches, and the selector that scores them.
 
     Attributes:
+        cut_from: `features` is the paper's way: the stem runs on the whole frame. With `pixels` it
+            runs only on the chosen patch, so the same FLOPs buy a much larger picture.
         width: The channels of both its convolutions.
         pool: What the features are first averaged over, in time and in space. Without that, the
             selector alone costs more than a whole MobileNet.
     """
 
+    cut_from: Literal["features", "pixels"] = "features"
     width: _Count = 16
     pool: tuple[_Count, _Count] = (1, 1)
 
@@ -62,6 +65,10 @@ class Design(Span):
         if self.backbone.startswith("c3d") and (self.patches or self.frames < 16):
             raise ValueError("C3D needs 16 frames or more, and cannot choose a patch")
         return self
+
+    @property
+    def cuts_pixels(self) -> bool:
+        return self.patches is not None and self.patches.cut_from == "pixels"
 
     @property
     def span(self) -> Span:

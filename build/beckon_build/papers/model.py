@@ -44,17 +44,21 @@ class Model(nn.Module):
         self.train()
 
     def features(self, frames: Tensor) -> Tensor:
-        normalised = (frames.float() - self.mean) / self.deviation
-        return self.backbone.stem(normalised.permute(0, 4, 1, 2, 3))
+        """What patches are cut from."""
+        normalised = ((frames.float() - self.mean) / self.deviation).permute(0, 4, 1, 2, 3)
+        return normalised if self.design.cuts_pixels else self.backbone.stem(normalised)
+
+    def classify(self, patch: Tensor) -> Tensor:
+        return self.backbone.trunk(self.backbone.stem(patch) if self.design.cuts_pixels else patch)
 
     def forward(self, frames: Tensor) -> Logits:
         features = self.features(frames)
         if self.selector is None:
-            return Logits(self.backbone.trunk(features), None)
+            return Logits(self.classify(features), None)
         scores, cells = self.selector(features), self.selector.patches.cells
         pairs = zip(features.permute(0, 2, 3, 4, 1), scores.argmax(1).tolist(), strict=True)
         chosen = torch.stack([own[:, *cells[patch]] for own, patch in pairs])
-        return Logits(self.backbone.trunk(chosen.permute(0, 4, 1, 2, 3)), scores)
+        return Logits(self.classify(chosen.permute(0, 4, 1, 2, 3)), scores)
 
     @property
     def parameter_count(self) -> int:
@@ -68,7 +72,7 @@ class Model(nn.Module):
             if self.selector:
                 self.selector(features)
                 features = features[:, :, :, *self.selector.patches.cells[0]]
-            self.backbone.trunk(features)
+            self.classify(features)
         self.train(was_training)
         return float(counter.get_total_flops()) / 2e9
 
@@ -135,7 +139,7 @@ def _binning(spans: list[tuple[float, float]], length: int) -> Tensor:
 
 
 def _backbone(design: Design, view: View, channels: int, classes: int) -> Backbone:
-    name, fine = design.backbone, design.patches is not None
+    name, fine = design.backbone, design.patches is not None and not design.cuts_pixels
     if name.startswith("c3d"):
         shape = design.frames, view.height, view.width
         return C3D(channels, classes, shape, name == "c3d-bn", design.hidden)

@@ -141,5 +141,5 @@ def _served(models: Mapping[str, Model]) -> dict[str, nn.Module]:
             return selector(features), features
 
         parts[SELECTOR] = _Part(classifier, select)
-        parts[CLASSIFIER] = _Part(classifier, lambda own: classifier.backbone.trunk(own).softmax(1))
+        parts[CLASSIFIER] = _Part(classifier, lambda own: classifier.classify(own).softmax(1))
     return parts

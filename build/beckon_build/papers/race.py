@@ -3,8 +3,10 @@
 import os
 import statistics
 import time
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, count, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,7 +30,7 @@ from beckon_build.papers.packing import Online, write_pack
 
 _CLASSES = [str(number) for number in range(83)]
 _ONLINE = Online(_CLASSES, [], fps=30, mean_frames=40)
-_LEAST_FRAMES = {"idle": 600, "active": 30}
+_LEAST_FRAMES = {"idle": 450, "active": 20}
 _FORCING_LOGIT = 50.0
 
 
@@ -48,7 +50,7 @@ class Race:
 def race(clip: Path, rounds: int) -> Race:
     """The weights are random, and the detector's last bias holds the gate shut or open.
 
-    Triton is sent the clip, and decodes and shrinks it. The loop is handed its frames ready.
+    Both decode and shrink the same clip, in the same way, and have all the cores.
     """
     torch.set_num_threads(os.cpu_count() or 1)
     with blaming(str(clip)):
@@ -64,7 +66,7 @@ def race(clip: Path, rounds: int) -> Race:
             write_pack(pack := Path(folder, state), models, _ONLINE)
             with Client(engine="triton", pack=pack) as client:
                 laps = [
-                    (_triton_rate(client, clip, state), _eager_rate(models, pictures, state))
+                    (_triton_rate(client, clip, state), _eager_rate(models, source, state))
                     for _ in range(rounds)
                 ]
             rates[state] = {"triton": [lap[0] for lap in laps], "eager": [lap[1] for lap in laps]}
@@ -129,9 +131,12 @@ def _triton_rate(client: Client, clip: Path, state: str) -> float:
 
 
 @torch.inference_mode()
-def _eager_rate(models: dict[str, Model], pictures: list[Pixels], state: str) -> float:
-    start_s = time.perf_counter()
-    for first in range(_LEAST_FRAMES[state]):
-        if models[DETECTOR](_window(pictures, first + 24, 8)).classes.softmax(1)[0, 1] > 0.5:
-            models[CLASSIFIER](_window(pictures, first, 32)).classes.softmax(1)
+def _eager_rate(models: dict[str, Model], source: Source, state: str) -> float:
+    viewer = Viewer(View(), models[DETECTOR].modality, Settings())
+    frames = chain.from_iterable(source.open().frames() for _ in count())
+    pictures, start_s = deque[Pixels](maxlen=32), time.perf_counter()
+    for frame in islice(frames, _LEAST_FRAMES[state]):
+        pictures.extend([viewer.see(frame)] * (1 if pictures else 32))
+        if models[DETECTOR](_window(pictures, 24, 8)).classes.softmax(1)[0, 1] > 0.5:
+            models[CLASSIFIER](_window(pictures, 0, 32)).classes.softmax(1)
     return _LEAST_FRAMES[state] / (time.perf_counter() - start_s)

@@ -1,6 +1,6 @@
 """One window's classes: straight from the classifier, or by way of the patch argmax."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 
 import numpy as np
@@ -21,22 +21,28 @@ _RIVAL_SHARE = 0.25
 
 
 def judge(
-    manifest: WindowManifest, window: Pixels, allowed: Sequence[int] = ()
-) -> Task[tuple[Floats, int]]:
-    """Each class's probability, and the patch that it comes from: one of `allowed`, if given.
+    manifest: WindowManifest, windows: Pixels, allowed: Sequence[Collection[int]]
+) -> Task[list[tuple[Floats, int]]]:
+    """For each window: each class's probability, and the patch that it comes from.
 
-    They are all 0 if the only hand is in a patch that is not allowed.
+    A window's patch is one of its `allowed`, unless that is empty. Its probabilities are all 0 if
+    the only hand is in a patch that is not allowed.
     """
-    batch, patch = window[None], 0
-    if manifest.patches:
-        logits, features = yield Call(SELECTOR, batch)
-        beliefs = np.exp(-np.logaddexp(0, -logits[0]))
-        patch = max(allowed or range(len(beliefs)), key=logits[0].__getitem__)
-        if beliefs[patch] < _RIVAL_SHARE * beliefs.max():
-            return np.zeros(len(manifest.classes)), patch
-        batch = features[:, :, :, *manifest.patches.cells[patch]]
-    (probabilities,) = yield Call(CLASSIFIER, batch)
-    return probabilities[0], patch
+    if manifest.patches is None:
+        (probabilities,) = yield Call(CLASSIFIER, windows)
+        return [(own, 0) for own in probabilities]
+    logits, features = yield Call(SELECTOR, windows)
+    cells, beliefs = manifest.patches.cells, np.exp(-np.logaddexp(0, -logits))
+    chosen = [
+        max(own or range(len(cells)), key=row.__getitem__)
+        for own, row in zip(allowed, logits, strict=True)
+    ]
+    cuts = [own[:, :, *cells[patch]] for own, patch in zip(features, chosen, strict=True)]
+    (probabilities,) = yield Call(CLASSIFIER, np.stack(cuts))
+    return [
+        (own * (belief[patch] >= _RIVAL_SHARE * belief.max()), patch)
+        for own, belief, patch in zip(probabilities, beliefs, chosen, strict=True)
+    ]
 
 
 def clip_indices(length: int, span: Span, padding: Padding) -> NDArray[np.int_]:
@@ -73,5 +79,6 @@ def classify_clip(
     if len(pictures) > _LONGEST_CLIP_FRAMES:
         raise InputError(f"a clip may last {_LONGEST_CLIP_FRAMES / manifest.fps:.0f} s at most")
     indices = clip_indices(len(pictures), manifest.classifier, manifest.padding)
-    probabilities, _ = yield from judge(manifest, np.stack([pictures[i] for i in indices]))
+    window = np.stack([pictures[index] for index in indices])
+    ((probabilities, _),) = yield from judge(manifest, window[None], [()])
     return dict(zip(manifest.classes, probabilities.tolist(), strict=True))
