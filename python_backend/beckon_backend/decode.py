@@ -33,6 +33,11 @@ class Frame:
     def picture(self, rotation: int = 0, mirror: bool = False) -> Picture:
         return Picture(*(orient(plane, rotation, mirror) for plane in self._planes()))
 
+    @property
+    def size(self) -> tuple[int, int]:
+        sized = self._pixels[0] if isinstance(self._pixels, tuple) else self._pixels
+        return sized.width, sized.height
+
     def rgb(self) -> Pixels:
         """At full range, as a player shows it."""
         return self._converted("rgb24")

@@ -43,10 +43,14 @@ class Model(nn.Module):
             self.selector = Selector(design.patches, *shape)
         self.train()
 
+    def normalised(self, frames: Tensor) -> Tensor:
+        """With the backbone's order of axes, though channels stay last in memory."""
+        return ((frames.float() - self.mean) / self.deviation).permute(0, 4, 1, 2, 3)
+
     def features(self, frames: Tensor) -> Tensor:
         """What patches are cut from."""
-        normalised = ((frames.float() - self.mean) / self.deviation).permute(0, 4, 1, 2, 3)
-        return normalised if self.design.cuts_pixels else self.backbone.stem(normalised)
+        clips = self.normalised(frames)
+        return clips if self.design.cuts_pixels else self.backbone.stem(clips)
 
     def classify(self, patch: Tensor) -> Tensor:
         return self.backbone.trunk(self.backbone.stem(patch) if self.design.cuts_pixels else patch)

@@ -1,7 +1,6 @@
 """Times Köpüklü et al.'s networks through Triton, beside a plain PyTorch loop."""
 
 import os
-import statistics
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -30,8 +29,9 @@ from beckon_build.papers.packing import Online, write_pack
 
 _CLASSES = [str(number) for number in range(83)]
 _ONLINE = Online(_CLASSES, [], fps=30, mean_frames=40)
-_LEAST_FRAMES = {"idle": 450, "active": 20}
+_LEAST_FRAMES = {"idle": 300, "active": 12}
 _FORCING_LOGIT = 50.0
+_LAYOUTS = {"eager": torch.contiguous_format, "eager, channels last": torch.preserve_format}
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,6 @@ class Race:
     modality: Modality
     rates: dict[str, dict[str, list[float]]]
     largest_difference: float
-
-    def speed_up(self, state: str) -> float:
-        triton, eager = map(statistics.median, self.rates[state].values())
-        return triton / eager
 
 
 def race(clip: Path, rounds: int) -> Race:
@@ -57,19 +53,19 @@ def race(clip: Path, rounds: int) -> Race:
         source = Source(str(clip), "race")
         modality: Modality = "rgb" if next(source.open().frames()).has_colour else "depth"
         pictures = list(Viewer(View(), modality, Settings()).clip(source.open().frames(), 30))
-    models, rates = _random_models(modality, pictures), {}
+    models, rates = _random_models(modality, pictures), dict[str, dict[str, list[float]]]()
     with TemporaryDirectory(prefix="beckon_") as folder:
         write_pack(plain := Path(folder, "plain"), models, _ONLINE)
         difference = _difference(plain, models, clip, pictures)
         for state, sign in (("idle", -1), ("active", 1)):
             models[DETECTOR].get_parameter("backbone.fc.bias").data[1] = sign * _FORCING_LOGIT
             write_pack(pack := Path(folder, state), models, _ONLINE)
+            rates[state] = {system: [] for system in ("triton", *_LAYOUTS)}
             with Client(engine="triton", pack=pack) as client:
-                laps = [
-                    (_triton_rate(client, clip, state), _eager_rate(models, source, state))
-                    for _ in range(rounds)
-                ]
-            rates[state] = {"triton": [lap[0] for lap in laps], "eager": [lap[1] for lap in laps]}
+                for _ in range(rounds):
+                    rates[state]["triton"].append(_triton_rate(client, clip, state))
+                    for system, layout in _LAYOUTS.items():
+                        rates[state][system].append(_eager_rate(models, source, state, layout))
     return Race(modality, rates, difference)
 
 
@@ -131,12 +127,18 @@ def _triton_rate(client: Client, clip: Path, state: str) -> float:
 
 
 @torch.inference_mode()
-def _eager_rate(models: dict[str, Model], source: Source, state: str) -> float:
+def _eager_rate(
+    models: dict[str, Model], source: Source, state: str, layout: torch.memory_format
+) -> float:
+    def run(model: Model, window: torch.Tensor) -> torch.Tensor:
+        logits: torch.Tensor = model.backbone(model.normalised(window).clone(memory_format=layout))
+        return logits.softmax(1)
+
     viewer = Viewer(View(), models[DETECTOR].modality, Settings())
     frames = chain.from_iterable(source.open().frames() for _ in count())
     pictures, start_s = deque[Pixels](maxlen=32), time.perf_counter()
     for frame in islice(frames, _LEAST_FRAMES[state]):
         pictures.extend([viewer.see(frame)] * (1 if pictures else 32))
-        if models[DETECTOR](_window(pictures, 24, 8)).classes.softmax(1)[0, 1] > 0.5:
-            models[CLASSIFIER](_window(pictures, 0, 32)).classes.softmax(1)
+        if run(models[DETECTOR], _window(pictures, 24, 8))[0, 1] > 0.5:
+            run(models[CLASSIFIER], _window(pictures, 0, 32))
     return _LEAST_FRAMES[state] / (time.perf_counter() - start_s)

@@ -77,8 +77,7 @@ class Reel:
 def frame_size(source: Source) -> tuple[int, int]:
     """Upright."""
     if (place := Path(source.place)).is_dir() and _pictures_in(place):
-        height, width = _read_frame(place, 0).grey().shape
-        return width, height
+        return _read_frame(place, 0).size
     footage = source.open()
     is_turned = footage.rotation % 180
     return (footage.height, footage.width) if is_turned else (footage.width, footage.height)

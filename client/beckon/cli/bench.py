@@ -76,12 +76,13 @@ def _race(clips: list[Path], rounds: int, as_json: bool) -> None:
         if as_json:
             print(json.dumps({"clip": clip.name, **vars(result)}))
             continue
-        numbers = (Column(name, justify="right") for name in ("Triton", "PyTorch", "times"))
-        table = Table("frames a second", *numbers, title=Text(f"{clip.name}, {result.modality}"))
+        numbers = (Column(name, justify="right") for name in ("frames a second", "Triton is"))
+        table = Table("gate", "", *numbers, title=Text(f"{clip.name}, {result.modality}"))
         table.caption = f"probabilities within {result.largest_difference:.0e}"
         for state, rates in result.rates.items():
-            medians = (f"{statistics.median(own):.1f}" for own in rates.values())
-            table.add_row(state, *medians, f"{result.speed_up(state):.2f}")
+            medians = {system: statistics.median(own) for system, own in rates.items()}
+            for system, rate in medians.items():
+                table.add_row(state, system, f"{rate:.2f}", f"{medians['triton'] / rate:.2f}x")
         results.print(table)
 
 

@@ -48,8 +48,10 @@ class Step:
 
 
 class Looker:
-    """The authors wait for the window to fill. Here a stream's first frame stands for the time
-    before it, so that a gesture at the very start is not lost."""
+    """A stream's first frame stands for the time before it.
+
+    The authors wait for the window to fill, which loses a gesture at the very start.
+    """
 
     def __init__(self, manifest: WindowManifest, setup: Setup, pace: Pace | None) -> None:
         settings = setup.settings
@@ -67,7 +69,8 @@ class Looker:
         self._slot, self._size, self._ran_at = 0, (0, 0), dict[str, int]()
 
     def look(self, frames: Sequence[tuple[Frame, Tick]], slowdown: int) -> Task[list[Step]]:
-        manifest, steps = self._manifest, [self._take(*own) for own in frames]
+        manifest, pictures = self._manifest, self._viewer.see_all([frame for frame, _ in frames])
+        steps = [self._take(*own, picture) for own, picture in zip(frames, pictures, strict=True)]
         paced = self._pace.strides() if self._pace else {}
         strides = {
             name: paced.get(name, manifest.stride) * slowdown for name in (DETECTOR, CLASSIFIER)
@@ -92,9 +95,9 @@ class Looker:
             )
         return steps
 
-    def _take(self, frame: Frame, tick: Tick) -> Step:
-        picture, pictures = self._viewer.see(frame), self._pictures
-        slot, size = slot_at(frame.time_s, self._manifest.fps), self._viewer.size
+    def _take(self, frame: Frame, tick: Tick, picture: Pixels) -> Step:
+        pictures = self._pictures
+        slot, size = slot_at(frame.time_s, self._manifest.fps), self._viewer.size_of(frame)
         gap_s = tick.gap_s if size == self._size else np.inf
         if gap_s is None:  # a slower camera's frame stands until its next
             pictures.extend([pictures[-1]] * (slot - self._slot - 1))

@@ -1,7 +1,9 @@
 """Frames to the small pictures that a window pack's networks read."""
 
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, lru_cache
 
 import numpy as np
 from PIL import Image
@@ -13,7 +15,7 @@ from beckon_backend.errors import InputError
 from beckon_backend.picture import Pixels, orient
 from beckon_backend.window.manifest import Modality, View
 
-_MOST_ASPECT = 32
+_MOST_ASPECT, _MOST_HELPERS = 32, 8
 
 
 def check_modality(modality: Modality, setup: Setup) -> None:
@@ -25,16 +27,16 @@ def check_modality(modality: Modality, setup: Setup) -> None:
 
 
 class Viewer:
-    """One camera's. `size` is that of the upright frame that it last saw."""
+    """One camera's."""
 
     def __init__(self, view: View, modality: Modality, settings: Settings) -> None:
         self._view, self._modality, self._settings = view, modality, settings
-        self.size = (0, 0)
 
     def see(self, frame: Frame) -> Pixels:
         """`(height, width, channels)`, in the order red, green, blue, depth."""
+        size = self.size_of(frame)
         if self._modality == "rgb":
-            return self._shrunk(frame.rgb())
+            return self._shrunk(frame.rgb(), size)
         if frame.depth is not None:
             depth = frame.depth
         elif self._modality == "rgbd":
@@ -46,9 +48,17 @@ class Viewer:
         if depth.dtype != np.uint8:
             depth = _depth_table(self._view, self._settings.depth_unit_m)[depth]
         if self._modality == "depth":
-            return self._shrunk(depth)[..., None]
-        colour = self._shrunk(frame.rgb())
-        return np.dstack([colour, self._shrunk(depth, is_beside=True)])
+            return self._shrunk(depth, size)[..., None]
+        return np.dstack([self._shrunk(frame.rgb(), size), self._shrunk(depth, size)])
+
+    def see_all(self, frames: Sequence[Frame]) -> Iterable[Pixels]:
+        """Shrinking a large frame costs more than the detector does, and releases the GIL."""
+        return _helpers().map(self.see, frames) if len(frames) > 1 else map(self.see, frames)
+
+    def size_of(self, frame: Frame) -> tuple[int, int]:
+        """Upright."""
+        width, height = frame.size
+        return (height, width) if self._settings.rotation % 180 else (width, height)
 
     def clip(
         self, frames: Iterable[Frame], fps: float, from_zero: bool = False
@@ -71,18 +81,21 @@ class Viewer:
                 last_slot, picture = slot, seen
                 yield seen
 
-    def _shrunk(self, image: Pixels, is_beside: bool = False) -> Pixels:
-        """Depth that `is_beside` colour shows the same view, so is cut as the colour was."""
+    def _shrunk(self, image: Pixels, size: tuple[int, int]) -> Pixels:
+        """`size` is the frame's. Depth that comes with it shows the same view, at any size."""
         image, view = orient(image, self._settings.rotation, self._settings.mirror), self._view
-        if not is_beside:
-            self.size = image.shape[1], image.shape[0]
-        columns, rows, left, top = view.placement(*self.size)
+        columns, rows, left, top = view.placement(*size)
         if columns * rows > _MOST_ASPECT * view.width * view.height:
-            raise InputError("a frame of {}x{} is too narrow".format(*self.size))
+            raise InputError("a frame of {}x{} is too narrow".format(*size))
         # Pillow's bilinear is antialiased, unlike OpenCV's, and is what the authors trained on.
         # Shrinking only the crop would be quicker, but rounds a few pixels differently.
         shrunk = Image.fromarray(image).resize((columns, rows), Image.Resampling.BILINEAR)
         return np.asarray(shrunk)[top : top + view.height, left : left + view.width]
+
+
+@cache
+def _helpers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_HELPERS), "beckon-viewer")
 
 
 @lru_cache(maxsize=16)
