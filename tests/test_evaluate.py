@@ -33,7 +33,7 @@ from beckon_build.evaluation.evaluator import summarise
 from beckon_build.evaluation.matching import match
 from beckon_build.evaluation.observation import Observation, Span
 from beckon_build.evaluation.outputs import check_folder, write_results
-from beckon_build.evaluation.replay import Replayed, gestures_served
+from beckon_build.evaluation.replay import Replayed
 from serving import beckon, printed_events
 
 GESTURES = ["palm", "thumb_up", "wave"]
