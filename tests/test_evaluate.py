@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 
 import clips
 from beckon import Box, Event, InputError, Settings, TrackState, Update
+from beckon.sequence import pack_served
 from beckon_backend.pack import Pack
 from beckon_build.corpora.labels import Label, LabelledVideo
 from beckon_build.evaluation import (
@@ -458,7 +459,7 @@ def test_results_are_never_replaced_unasked(worked, tmp_path):
 
 
 def test_an_engine_names_its_packs_gestures(local):
-    assert asyncio.run(gestures_served(local._client.engine)) == Pack.open().manifest.labels
+    assert asyncio.run(pack_served(local._client.engine)).gestures == Pack.open().manifest.labels
 
 
 def test_bad_videos_are_refused_before_any_is_run(clip, tmp_path):
