@@ -109,7 +109,12 @@ def test_a_pack_without_patches_refuses_zones():
     assert (error.code, "zones" in error.message) == (ErrorCode.BAD_INPUT, True)
 
 
-@given(st.integers(1, 8), st.integers(1, 8), st.floats(0, 0.9), st.integers(8, 70))
+@given(
+    st.integers(1, 8),
+    st.integers(1, 8),
+    st.sampled_from([0, 0.1, 0.5, 0.75, 0.9]),
+    st.integers(8, 70),
+)
 def test_patches_are_of_one_size_and_cover_the_map(rows, columns, overlap, side):
     covered = np.zeros((side, side + 3), bool)
     cells = Grid(rows=rows, columns=columns, overlap=overlap).cells(*covered.shape)

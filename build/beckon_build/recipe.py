@@ -8,9 +8,7 @@ from pathlib import Path
 from random import Random
 from typing import cast
 
-import cv2
 import numpy as np
-import torch
 from pydantic import JsonValue
 from torch import Tensor, nn
 
@@ -37,6 +35,7 @@ from beckon_build.networks import (
     patch_loss,
 )
 from beckon_build.pair_examples import FollowerExamples, SpotterExamples
+from beckon_build.processor import tuned_processor
 from beckon_build.rehearsal import Rehearsal
 from beckon_build.trail_examples import gather_trails
 from beckon_build.trainer import Examples, Network, Schedule, Trainer
@@ -79,9 +78,11 @@ def train_pack(data: Path, out: Path, recipe: Recipe, follow: Follow) -> None:
 
     Checkpoints go beside it, in `OUT.checkpoints`, and an interrupted run resumes from them.
     """
-    torch.set_num_threads(recipe.threads)
-    torch.set_flush_denormal(True)
-    cv2.setNumThreads(1)
+    with tuned_processor(recipe.threads):
+        _train_pack(data, out, recipe, follow)
+
+
+def _train_pack(data: Path, out: Path, recipe: Recipe, follow: Follow) -> None:
     dataset, arms, out = Dataset.open(data), read_arms(data), out.resolve()
     work = out.with_name(f"{out.name}.checkpoints")
     if (out / MANIFEST_FILE).exists() and not work.exists():

@@ -4,8 +4,6 @@ import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import cv2
-import torch
 from rich import box
 from rich.table import Column, Table
 
@@ -16,6 +14,7 @@ from beckon_build.papers.figures import Figures
 from beckon_build.papers.material import Material, Tell
 from beckon_build.papers.recipe import Recipe
 from beckon_build.papers.running import Runner, fitted
+from beckon_build.processor import tuned_processor
 
 FIGURES_FILE = "figures.json"
 
@@ -41,9 +40,6 @@ def train_recipe(
 
     Under `torchrun`, only the first process has figures to return.
     """
-    torch.set_num_threads(threads)
-    torch.set_flush_denormal(True)
-    cv2.setNumThreads(1)
     sources = [weights for path in inits for weights in read_networks(path)]
     runs = {name: fitted(run, sources) for name, run in recipe.runs.items()}
     asked = {
@@ -53,7 +49,7 @@ def train_recipe(
     }
     work = work_folder(out)
     measured = {name: _finished(out / name, work / f"{name}.json", asked[name]) for name in runs}
-    with joined_crew(workers) as crew:
+    with tuned_processor(threads), joined_crew(workers) as crew:
         if not crew.is_first:
             tell, say = lambda *_: None, lambda _: None
         runner = Runner(Material(data, work, boxes, tell), sources, crew, seed, say)
