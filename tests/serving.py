@@ -28,7 +28,7 @@ BECKON = [sys.executable, "-m", "beckon"]
 def running_server(repository=None, pack="default", **deployment):
     if reason := why_unavailable():
         pytest.skip(f"no embedded server: {reason}")
-    server = EmbeddedServer(Deployment(Pack.open(pack), **deployment), repository=repository)
+    server = EmbeddedServer(repository or Deployment(Pack.open(pack), **deployment))
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(server):
         yield server
 

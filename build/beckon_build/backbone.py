@@ -51,7 +51,7 @@ class _Bottleneck(nn.Module):
 
 
 class Backbone(nn.Module):
-    """Normalised RGB in; `CHANNELS` features out, at a stride of `STRIDE`."""
+    """`CHANNELS` features at a stride of `STRIDE`. The caller applies `conv_stem`, for RGB."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -72,8 +72,8 @@ class Backbone(nn.Module):
             nn.Sequential(_Bottleneck(96, CHANNELS, 6, 3, 3, stride=2)),
         )
 
-    def forward(self, pictures: Tensor) -> Tensor:
-        features: Tensor = self.blocks(self.bn1(self.conv_stem(pictures)).relu_())
+    def forward(self, stem: Tensor) -> Tensor:
+        features: Tensor = self.blocks(self.bn1(stem).relu_())
         return features
 
     def freeze_first_layers(self) -> None:

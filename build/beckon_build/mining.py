@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from beckon_backend.geometry import Box
-from beckon_backend.picture import Floats, Picture
+from beckon_backend.picture import Floats, Picture, snapped
 from beckon_backend.routing import DETECTOR_MULTIPLE_PX, best_patches, box_in_window
 from beckon_build.dataset import Scene, scene_pixels
 from beckon_build.labels import POSES
@@ -61,7 +61,7 @@ def _false_poses(
         boxes = [box for box in boxes if is_clear_of_hands(scene, box.scaled(1 / zoom))]
         if not boxes:
             return
-        squares = [box.square(LOOK.in_hands) for box in boxes]
+        squares = [snapped(box, LOOK.in_hands, WINDOW_PX) for box in boxes]
         windows = np.stack([picture.window(square, WINDOW_PX) for square in squares])
         scores, placements, _ = classifier(torch.from_numpy(windows))
         beliefs = scores[:, :_POSE_CLASSES].sum(1).tolist()

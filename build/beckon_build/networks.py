@@ -18,7 +18,7 @@ from beckon_build.windows import LOOK, WINDOW_PX
 EMBEDDING_SIZE = 128
 
 
-def _layer(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
+def layer(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
@@ -33,25 +33,37 @@ class _Residual(nn.Module):
         return functional.relu(features + self.norm(self.convolution(features)))
 
 
-def _planes(pictures: Tensor) -> Tensor:
-    return pictures.permute(0, 3, 1, 2).float()
+def as_real(pixels: Tensor) -> Tensor:
+    """A caller that works in half precision has cast them already."""
+    return pixels if pixels.is_floating_point() else pixels.float()
+
+
+def planes_of(pictures: Tensor) -> Tensor:
+    return as_real(pictures.permute(0, 3, 1, 2))
 
 
 class _Normalise(nn.Module):
-    """YUV windows to RGB, each normalised by itself, which takes out exposure and colour casts."""
+    """Each window is normalised by itself, which takes out exposure and colour casts."""
 
     def __init__(self) -> None:
         super().__init__()
         to_rgb = torch.tensor([[1, 0, 1.37], [1, -0.336, -0.698], [1, 1.732, 0]])
-        self.to_rgb = nn.Buffer(0.8 * to_rgb.view(3, 3, 1, 1), persistent=False)
+        self.to_rgb = nn.Buffer(0.8 * to_rgb, persistent=False)
 
     def forward(self, pixels: Tensor) -> Tensor:
         pixels = pixels - pixels.mean((2, 3), keepdim=True)
-        contrast = pixels[:, :1].abs().mean((2, 3), keepdim=True) + 4
-        return functional.conv2d(pixels / contrast, self.to_rgb)
+        return pixels / (pixels[:, :1].abs().mean((2, 3), keepdim=True) + 4)
+
+    def for_yuv(self, weight: Tensor) -> Tensor:
+        """An RGB stem's. A runtime converts weights once, and would convert pixels every time."""
+        return (weight.permute(0, 2, 3, 1) @ self.to_rgb).permute(0, 3, 1, 2)
 
 
-def _motion(planes: Tensor) -> Tensor:
+def stem_of(pixels: Tensor, weight: Tensor) -> Tensor:
+    return functional.conv2d(pixels, weight, stride=2, padding=1)
+
+
+def motion_of(planes: Tensor) -> Tensor:
     """The change of luma, squashed so that a faint one counts nearly as a stark one does."""
     change = planes[:, :1] - planes[:, 3:]
     return 3 * change / (change.abs() + 20)
@@ -77,7 +89,7 @@ class PatchNetwork(nn.Module):
         return self.read_out(self.features(pictures))
 
 
-def _with_context(fine: Tensor, coarse: nn.Module) -> Tensor:
+def with_context(fine: Tensor, coarse: nn.Module) -> Tensor:
     context: Tensor = functional.interpolate(coarse(fine), scale_factor=2.0)
     return fine + context
 
@@ -88,22 +100,22 @@ class Detector(PatchNetwork):
     def __init__(self) -> None:
         super().__init__(32, usual_size=(0.5, 0.8))
         self.fine = nn.Sequential(
-            _layer(3, 16, 2), _layer(16, 24, 2), _layer(24, 32, 2), _Residual(32)
+            layer(3, 16, 2), layer(16, 24, 2), layer(24, 32, 2), _Residual(32)
         )
         self.coarse = nn.Sequential(
-            _layer(32, 48, 2), _Residual(48), _Residual(48), _layer(48, 32, kernel=1)
+            layer(32, 48, 2), _Residual(48), _Residual(48), layer(48, 32, kernel=1)
         )
-        self.merge = _layer(32, 32)
+        self.merge = layer(32, 32)
         self.spread = nn.Buffer(torch.tensor([64.0, 16, 16]).view(1, 3, 1, 1), persistent=False)
 
     def colours(self, planes: Tensor) -> Tensor:
         return (planes[:, :3] - 128) / self.spread
 
     def trunk(self, colours: Tensor) -> Tensor:
-        return _with_context(self.fine(colours), self.coarse)
+        return with_context(self.fine(colours), self.coarse)
 
     def features(self, pictures: Tensor) -> Tensor:
-        features: Tensor = self.merge(self.trunk(self.colours(_planes(pictures))))
+        features: Tensor = self.merge(self.trunk(self.colours(planes_of(pictures))))
         return features
 
 
@@ -113,10 +125,10 @@ class Spotter(PatchNetwork):
     def __init__(self, detector: Detector | None = None) -> None:
         super().__init__(24, usual_size=(0.6, 0.6))
         self.detector = (copy.deepcopy(detector) or Detector()).requires_grad_(False)
-        self.fine = nn.Sequential(_layer(4, 8, 2), _layer(8, 16, 2), _layer(16, 32, 2))
-        self.join = _layer(64, 32, kernel=1)
-        self.coarse = nn.Sequential(_layer(32, 32, 2), _Residual(32))
-        self.merge = _layer(32, 24)
+        self.fine = nn.Sequential(layer(4, 8, 2), layer(8, 16, 2), layer(16, 32, 2))
+        self.join = layer(64, 32, kernel=1)
+        self.coarse = nn.Sequential(layer(32, 32, 2), _Residual(32))
+        self.merge = layer(32, 24)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -133,12 +145,12 @@ class Spotter(PatchNetwork):
         return torch.cat([posing, self.read_out(own)], dim=1)
 
     def _both(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        planes = _planes(pictures)
+        planes = planes_of(pictures)
         colours = self.detector.colours(planes)
         trunk = self.detector.trunk(colours)
-        own = self.fine(torch.cat([colours, _motion(planes)], dim=1))
+        own = self.fine(torch.cat([colours, motion_of(planes)], dim=1))
         joined = self.join(torch.cat([own, trunk], dim=1))
-        return trunk, self.merge(_with_context(joined, self.coarse))
+        return trunk, self.merge(with_context(joined, self.coarse))
 
 
 class Locator(PatchNetwork):
@@ -149,12 +161,13 @@ class Locator(PatchNetwork):
         layers = (copy.deepcopy(backbone) or Backbone()).requires_grad_()
         self.normalise = _Normalise()
         self.fine = nn.Sequential(layers.conv_stem, layers.bn1, nn.ReLU(), layers.blocks[:2])
-        self.coarse = nn.Sequential(layers.blocks[2], _layer(96, 64, kernel=1))
-        self.merge = _layer(64, 48)
+        self.coarse = nn.Sequential(layers.blocks[2], layer(96, 64, kernel=1))
+        self.merge = layer(64, 48)
 
     def features(self, pictures: Tensor) -> Tensor:
-        fine = self.fine(self.normalise(_planes(pictures)))
-        features: Tensor = self.merge(_with_context(fine, self.coarse))
+        weight = self.normalise.for_yuv(self.fine.get_parameter("0.weight"))
+        fine = self.fine[1:](stem_of(self.normalise(planes_of(pictures)), weight))
+        features: Tensor = self.merge(with_context(fine, self.coarse))
         return features
 
 
@@ -173,9 +186,13 @@ class Follower(PatchNetwork):
         self.motion_stem = nn.Conv2d(1, 32, 3, 2, 1, bias=False)
 
     def features(self, pictures: Tensor) -> Tensor:
-        planes = _planes(pictures)
-        stem = self.stem(self.normalise(planes[:, :3])) + self.motion_stem(_motion(planes))
-        features: Tensor = self.merge(_with_context(self.fine(stem), self.coarse))
+        planes = planes_of(pictures)
+        weight = self.normalise.for_yuv(self.stem.get_parameter("weight"))
+        stem = stem_of(
+            torch.cat([self.normalise(planes[:, :3]), motion_of(planes)], dim=1),
+            torch.cat([weight, self.motion_stem.weight], dim=1),
+        )
+        features: Tensor = self.merge(with_context(self.fine(stem), self.coarse))
         return features
 
 
@@ -187,7 +204,7 @@ class Classifier(nn.Module):
         self.backbone = Backbone()
         if backbone_weights:
             self.backbone.load(backbone_weights)
-        self.neck = nn.Sequential(_layer(CHANNELS, 160, kernel=1), nn.Flatten())
+        self.neck = nn.Sequential(layer(CHANNELS, 160, kernel=1), nn.Flatten())
         features = 160 * math.ceil(WINDOW_PX / STRIDE) ** 2
         self.embed = nn.Sequential(
             nn.Linear(features, EMBEDDING_SIZE, bias=False), nn.BatchNorm1d(EMBEDDING_SIZE)
@@ -200,7 +217,8 @@ class Classifier(nn.Module):
         self.normalise = _Normalise()
 
     def logits(self, windows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        features = self.neck(self.backbone(self.normalise(_planes(windows))))
+        weight = self.normalise.for_yuv(self.backbone.conv_stem.weight)
+        features = self.neck(self.backbone(stem_of(self.normalise(planes_of(windows)), weight)))
         embedding = self.embed(features)
         placement = 0.1 * self.place(features) + self.usual
         return self.head(functional.relu(embedding)), placement, embedding

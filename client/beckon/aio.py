@@ -260,7 +260,7 @@ class AsyncClient:
             from beckon.server.embedded import EmbeddedServer
             from beckon.server.repository import Deployment
 
-            server = EmbeddedServer(Deployment.for_own_use(pack))
+            server = EmbeddedServer(Deployment.for_this_machine(pack, 4, max_cameras=1024))
             address = (await stack.enter_async_context(server)).address
         from beckon.engines.remote import RemoteEngine
 

@@ -15,6 +15,8 @@ from beckon_backend.contract import MAX_HOLD_S, MAX_REQUEST_BYTES, Flag, Packet
 _FILE_BATCH_PACKETS = 60
 _BACKLOG_PACKETS = 120
 _TICK_S = MAX_HOLD_S - 0.001  # timers fire late
+_FIRST_TICK_S = time.monotonic()
+"""Each client has its own, or all on one machine would reach the server at the same instant."""
 
 
 class Batch(NamedTuple):
@@ -48,7 +50,7 @@ async def _live(footage: Footage) -> AsyncGenerator[Batch, None]:
     reader.start()
     try:
         while True:
-            await asyncio.sleep(_TICK_S - time.monotonic() % _TICK_S)
+            await asyncio.sleep(_TICK_S - (time.monotonic() - _FIRST_TICK_S) % _TICK_S)
             is_over = not reader.is_alive()
             if (batch := backlog.take()).packets:
                 yield batch

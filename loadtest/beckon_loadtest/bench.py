@@ -2,14 +2,17 @@
 
 import asyncio
 import json
+import multiprocessing
 import statistics
 import subprocess
 import sys
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -24,10 +27,11 @@ from beckon_loadtest import peers
 from beckon_loadtest.paced import PacedSource
 
 DECODING = "decoding alone"
-BECKON = "Beckon"
+BECKON, INDEPENDENT = "Beckon", "Beckon, a client for each camera"
 _LEAD_S = 0.5
 """Time for the clips to be opened before their first frames are due."""
-_STAGGER_S = 0.137
+_IMPORTS_S = 1.0
+_STAGGER_S, _STAGGERS_WITHIN_S = 0.137, 2.0
 """Cameras start this far apart, so that neither their frames nor their keyframes coincide."""
 
 
@@ -63,58 +67,101 @@ class Result:
 
 
 async def measure(
-    clips: list[Path], deployment: Deployment, cameras: int, rounds: int, others: Peers
+    clips: list[Path],
+    deployment: Deployment,
+    cameras: int,
+    rounds: int,
+    others: Peers,
+    independent: bool = False,
 ) -> list[Result]:
+    """All the cameras share one client. `independent` also times them with a process each."""
     for clip in clips:
         with blaming(str(clip)):
             Source(str(clip), clip.stem).open()
     results = [Result(clip.stem) for clip in clips]
     async with EmbeddedServer(deployment) as server:
-        engine = RemoteEngine(server.address)
-        try:
-            for _ in range(rounds):
-                for clip, result in zip(clips, results, strict=True):
-                    for name, command in others.commands(clip):
-                        result.cpu_ms[name].append(await asyncio.to_thread(_time_peer, command))
-                    await _time_beckon(server, engine, clip, cameras, result)
-        finally:
-            await engine.close()
+        for _ in range(rounds):
+            for clip, result in zip(clips, results, strict=True):
+                for name, command in others.commands(clip):
+                    result.cpu_ms[name].append(await asyncio.to_thread(time_peer, command))
+                await _time_beckon(server, clip, cameras, result, BECKON)
+                if independent:
+                    await _time_beckon(server, clip, cameras, result, INDEPENDENT)
     return results
 
 
-def _time_peer(command: list[str]) -> float:
+def time_peer(command: list[str]) -> float:
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         raise InputError(f"{command[3]} did not run: {done.stderr.strip().splitlines()[-1:]}")
     return float(json.loads(done.stdout.splitlines()[-1]))
 
 
-async def _time_beckon(
-    server: EmbeddedServer, engine: RemoteEngine, clip: Path, cameras: int, result: Result
-) -> None:
-    start_s = time.monotonic() + _LEAD_S
+class Replay(NamedTuple):
+    """What one client did, and the CPU time that it took."""
+
+    frames: int
+    shed: int
+    events: list[int]
+    cpu_s: float
+
+
+async def replay(address: str, clip: Path, starts_s: Sequence[float]) -> Replay:
+    """A camera begins at each of those times on the monotonic clock."""
     jobs = [
-        Job(PacedSource(str(clip), f"camera{i}", start_s=start_s + i * _STAGGER_S), Settings())
-        for i in range(cameras)
+        Job(PacedSource(str(clip), f"camera{index}", start_s=start_s), Settings())
+        for index, start_s in enumerate(starts_s)
     ]
-    events, frames = Counter[str](), 0
-    before_s = _cpu_s(server)
-    async for update in pump(engine, jobs):
-        if update.error:
-            raise update.error
-        events[update.camera] += len(update.events)
-        frames += update.frames
-        result.frames_shed += update.shed
-    spent_s = _cpu_s(server) - before_s
-    for process, seconds in spent_s.items():
+    events, frames, shed, before_s = Counter[str](), 0, 0, time.process_time()
+    engine = RemoteEngine(address)
+    try:
+        async for update in pump(engine, jobs):
+            if update.error:
+                raise update.error
+            events[update.camera] += len(update.events)
+            frames, shed = frames + update.frames, shed + update.shed
+    finally:
+        await engine.close()
+    return Replay(frames, shed, list(events.values()), time.process_time() - before_s)
+
+
+def staggered(cameras: int, lead_s: float = _LEAD_S) -> list[float]:
+    start_s = time.monotonic() + lead_s
+    return [start_s + index * _STAGGER_S % _STAGGERS_WITHIN_S for index in range(cameras)]
+
+
+def _replay_alone(address: str, clip: Path, start_s: float) -> Replay:
+    return asyncio.run(replay(address, clip, [start_s]))
+
+
+async def _replay_apart(address: str, clip: Path, cameras: int) -> list[Replay]:
+    with ProcessPoolExecutor(cameras, multiprocessing.get_context("spawn")) as pool:
+        starts_s = staggered(cameras, _LEAD_S + _IMPORTS_S * cameras)
+        clients = [pool.submit(_replay_alone, address, clip, start_s) for start_s in starts_s]
+        return await asyncio.gather(*map(asyncio.wrap_future, clients))
+
+
+async def _time_beckon(
+    server: EmbeddedServer, clip: Path, cameras: int, result: Result, system: str
+) -> None:
+    before_s = server_cpu_s(server)
+    if system == INDEPENDENT:
+        replays = await _replay_apart(server.address, clip, cameras)
+    else:
+        replays = [await replay(server.address, clip, staggered(cameras))]
+    spent_s = {"client": sum(own.cpu_s for own in replays), **(server_cpu_s(server) - before_s)}
+    frames = sum(own.frames for own in replays)
+    for process, seconds in spent_s.items() if system == BECKON else ():
         result.cpu_ms_by_process[process].append(1000 * seconds / frames)
-    result.cpu_ms[BECKON].append(1000 * sum(spent_s.values()) / frames)
-    result.events_by_camera += events.values()
+    result.cpu_ms[system].append(1000 * sum(spent_s.values()) / frames)
+    for own in replays:
+        result.events_by_camera += own.events
+        result.frames_shed += own.shed
 
 
-def _cpu_s(server: EmbeddedServer) -> Counter[str]:
-    """User and system time so far: of this process, Triton, and each model's stubs."""
-    seconds: dict[str, float] = defaultdict(float, client=time.process_time())
+def server_cpu_s(server: EmbeddedServer) -> Counter[str]:
+    """User and system time so far, of Triton and of each model's stubs."""
+    seconds: dict[str, float] = defaultdict(float)
     for process in server.processes():
         times = process.cpu_times()
         seconds[_role(process)] += times.user + times.system

@@ -29,9 +29,11 @@ _WINDOWS_AT_ONCE = 32
 
 
 class Camera:
-    """`pace` is for a window pack that must keep up with a live camera."""
+    """`pace` is for a window pack that must keep up with a live camera. `gpu` decodes."""
 
-    def __init__(self, manifest: Manifest, setup: Setup, pace: Pace | None = None) -> None:
+    def __init__(
+        self, manifest: Manifest, setup: Setup, pace: Pace | None = None, gpu: int | None = None
+    ) -> None:
         settings = setup.settings
         if unknown := set(settings.gestures or ()) - set(manifest.labels):
             raise InputError(
@@ -40,13 +42,14 @@ class Camera:
         self.setup = setup
         self._labels = manifest.labels
         self._reported = manifest.labels if settings.gestures is None else settings.gestures
-        self._decoder = Decoder(setup)
         self._watcher: Watcher | WindowWatcher
         if isinstance(manifest, WindowManifest):
+            self._decoder = Decoder(setup, gpu)
             self._clock = Clock(manifest.fps)
             self._watcher = WindowWatcher(manifest)
             self._looker = Looker(manifest, setup, pace)
         else:
+            self._decoder = Decoder(setup, gpu, manifest.search.unfiltered_frames)
             self._clock = Clock(manifest.search.look_hz, manifest.search.looks_per_glance)
             self._watcher = Watcher(manifest, settings.sensitivity, self._reported, self._allows)
         self._zones = Zones(settings)

@@ -19,6 +19,8 @@ _THUMBNAIL_MARGIN = 1.2
 _BLACK = 16
 RECALL_S = 1.0
 _UNCHANGED, _SHIFTED = 0.25, 0.4
+_LEAST_SAMPLES = 2
+_SWAY, _ALIKE = 4, 0.85
 
 
 def change_threshold(luma: Pixels) -> float:
@@ -32,7 +34,7 @@ class Thumbnail:
     def __init__(self, picture: Picture, box: Box) -> None:
         box = box.square(_THUMBNAIL_MARGIN)
         self._level = max(int(box.size / _THUMBNAIL_SAMPLES).bit_length() - 1, 1)
-        self._place = slices(box.scaled(0.5**self._level))
+        self._place = slices(box, 0.5**self._level)
         self._samples = picture.luma(self._level)[self._place].copy()
 
     def differs(self, picture: Picture) -> bool:
@@ -44,6 +46,18 @@ class Thumbnail:
         """By more than a hand sways as it is held up."""
         now, before = picture.luma(self._level)[self._place], self._samples
         return _mean_change(now, before) > _SHIFTED
+
+    def resembles(self, picture: Picture) -> bool:
+        """Whether the same thing is still there, though it may have swayed."""
+        around = tuple(slice(max(own.start - _SWAY, 0), own.stop + _SWAY) for own in self._place)
+        return likeness(picture.luma(self._level)[around], self._samples) > _ALIKE
+
+
+def likeness(area: Pixels, patch: Pixels) -> float:
+    """The best correlation of a patch with any part of an area, in whatever light."""
+    if not patch.size or patch.min() == patch.max():  # OpenCV matches a blank with anything
+        return 0.0
+    return float(cv2.matchTemplate(area, patch, cv2.TM_CCOEFF_NORMED).max())
 
 
 def _mean_change(now: Pixels, before: Pixels) -> float:
@@ -66,13 +80,16 @@ class Recall:
             self._taken_s = time_s
 
     def is_unchanged(self, picture: Picture, box: Box) -> bool:
-        place = slices(box.square(0.7).scaled(0.5))
+        place = slices(box.square(0.7), 0.5)
         return _mean_change(picture.luma(1)[place], self._lumas[0][place]) < _UNCHANGED
 
 
-def slices(box: Box) -> tuple[slice, slice]:
-    x0, y0, x1, y1 = (max(edge, 0) for edge in box)
-    return slice(int(y0), math.ceil(y1)), slice(int(x0), math.ceil(x1))
+def slices(box: Box, scale: float = 1) -> tuple[slice, slice]:
+    x0, y0, x1, y1 = box
+    return (
+        slice(int(y0 * scale) if y0 > 0 else 0, math.ceil(y1 * scale) if y1 > 0 else 0),
+        slice(int(x0 * scale) if x0 > 0 else 0, math.ceil(x1 * scale) if x1 > 0 else 0),
+    )
 
 
 class Changes:
@@ -82,11 +99,8 @@ class Changes:
         is_new_scene: So much has changed that it is the view or the light, not something in it.
     """
 
-    def __init__(self, samples: Pixels) -> None:
-        self._samples = samples
-        # Dilating from the corner leaves each cell's maximum in its first sample.
-        pooled = cv2.dilate(samples, np.ones((_CELL, _CELL), np.uint8), anchor=(0, 0))
-        self.cells = np.ascontiguousarray(pooled[::_CELL, ::_CELL])
+    def __init__(self, samples: Pixels, cells: Pixels) -> None:
+        self._samples, self.cells = samples, cells
         self.is_new_scene = cv2.countNonZero(self.cells) > _NEW_SCENE_SHARE * self.cells.size
 
     def boxes(self) -> list[Box]:
@@ -101,7 +115,7 @@ class Changes:
         return self.cells.repeat(_CELL, axis=1).repeat(_CELL, axis=0)[:height, :width]
 
     def touch(self, box: Box) -> bool:
-        return bool(self._samples[slices(box.scaled(0.5**_LEVEL))].any())
+        return b"\1" in self._samples[slices(box, 0.5**_LEVEL)].tobytes()  # quicker than `any`
 
 
 class ChangeMap:
@@ -121,12 +135,21 @@ class ChangeMap:
         luma = picture.luma(_LEVEL)
         detail = cv2.addWeighted(luma, 1, cv2.blur(luma, (_CELL + 1, _CELL + 1)), -1, GREY)
         if self._reference is None:
-            self._reference = detail
-            return Changes(np.ones_like(luma))
+            self._reference, everywhere = detail, np.ones_like(luma)
+            return Changes(everywhere, np.ones_like(everywhere[::_CELL, ::_CELL]))
         difference = cv2.absdiff(detail, self._reference)
         _, moved = cv2.threshold(difference, change_threshold(luma), 1, cv2.THRESH_BINARY)
-        if not cv2.countNonZero(moved):
+        cells = (_count_by_cell(moved) >= _LEAST_SAMPLES).view(np.uint8)
+        if not cv2.countNonZero(cells):
             return None
-        changes = Changes(moved)
+        changes = Changes(moved, cells)
         cv2.copyTo(detail, changes.mask(), self._reference)
         return changes
+
+
+def _count_by_cell(samples: Pixels) -> Pixels:
+    height, width = samples.shape
+    padded = cv2.copyMakeBorder(samples, 0, -height % _CELL, 0, -width % _CELL, cv2.BORDER_CONSTANT)
+    sums = cv2.integral(padded)[::_CELL, ::_CELL]
+    counts: Pixels = sums[1:, 1:] - sums[1:, :-1] - sums[:-1, 1:] + sums[:-1, :-1]
+    return counts

@@ -115,6 +115,10 @@ class Flag(IntFlag):
     """Packets were lost before this one."""
 
 
+_KEYFRAME, _DISCONTINUITY = map(int, Flag)
+"""An enum's arithmetic is slow."""
+
+
 class Packet(NamedTuple):
     """One frame, coded or raw. `time_us` is when it is shown, in the stream's own time."""
 
@@ -129,11 +133,11 @@ class Packet(NamedTuple):
 
     @property
     def is_keyframe(self) -> bool:
-        return bool(self.flags & Flag.KEYFRAME.value)
+        return bool(self.flags & _KEYFRAME)
 
     @property
     def follows_gap(self) -> bool:
-        return bool(self.flags & Flag.DISCONTINUITY.value)
+        return bool(self.flags & _DISCONTINUITY)
 
 
 @dataclass(frozen=True, slots=True)

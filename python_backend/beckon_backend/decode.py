@@ -1,17 +1,17 @@
 """Packets to frames, and frames to pictures."""
 
-from typing import cast
-
 import av
 import cv2
 import numpy as np
+from av.video.plane import VideoPlane
 
-from beckon_backend.contract import MAX_PIXELS, RAW_CODECS, Packet, Setup
+from beckon_backend.codec import Codec, ThriftyCodec
+from beckon_backend.contract import RAW_CODECS, Packet, Setup
 from beckon_backend.errors import InputError
 from beckon_backend.picture import GREY, Picture, Pixels, orient
 
-_FFMPEG_NAMES = {"h264": "h264", "hevc": "hevc", "jpeg": "mjpeg"}
 _READY_FORMATS = ("yuv420p", "yuvj420p")
+_LUMA_READY_FORMATS = ("nv12", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p")
 _CHROMA_NOISE, _COLOURED_SHARE = 3, 0.0005
 _MOST_REORDERED = 18
 """H.264 and H.265 hold back 16 frames at most."""
@@ -82,9 +82,9 @@ class Decoder:
         trouble: Why it is dropping them, while it is.
     """
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, gpu: int | None = None, unfiltered_frames: int = 0) -> None:
         self._setup = setup
-        self._context = None if setup.codec in RAW_CODECS else _open(setup)
+        self._codec = _codec(setup, gpu, unfiltered_frames)
         self._depths: dict[float, Pixels] = {}
         self.lost = 0
         self.trouble: str | None = "the stream has not had a keyframe yet"
@@ -96,19 +96,15 @@ class Decoder:
         """The frames that this packet completes, in the order that they are shown."""
         if packet.depth or self._setup.depth:
             self._keep_depth(packet)
-        if self._context is None:
+        if self._codec is None:
             self.trouble = None
             return self._with_depth([_raw_frame(self._setup, packet)])
         frames = []
         if self.can_start_at(packet):
             self.trouble = None
         if self.trouble is None:
-            # A copy of FFmpeg's own has the padding that its readers need, and may outlive ours.
-            coded = av.Packet(len(packet.data))
-            coded.update(cast(bytes, packet.data))
-            coded.pts = packet.time_us
             try:
-                return self._with_depth(_frames(self._context.decode(coded)))
+                return self._with_depth(_frames(self._codec.decode(packet)))
             except av.FFmpegError as error:
                 frames = self.interrupt(f"a packet could not be decoded: {error.strerror}")
         self.lost += 1
@@ -116,15 +112,10 @@ class Decoder:
 
     def interrupt(self, why: str) -> list[Frame]:
         """Give up the frames held back for reordering, and wait for a keyframe."""
-        if self._context is None or self.trouble:
+        if self._codec is None or self.trouble:
             return []
         self.trouble = why
-        try:
-            return self._with_depth(_frames(self._context.decode(None)))
-        except av.FFmpegError:
-            return []
-        finally:
-            self._context.flush_buffers()
+        return self._with_depth(_frames(self._codec.drain()))
 
     def _keep_depth(self, packet: Packet) -> None:
         """It waits for its frame, which the decoder may give later."""
@@ -144,17 +135,12 @@ class Decoder:
         return frames
 
 
-def _open(setup: Setup) -> av.VideoCodecContext:
-    context = cast(av.VideoCodecContext, av.CodecContext.create(_FFMPEG_NAMES[setup.codec], "r"))
-    context.thread_count = 1
-    # Left to itself FFmpeg paints over damage, and a smeared picture can look like anything.
-    context.options = {"err_detect": "explode", "max_pixels": str(MAX_PIXELS)}
-    context.extradata = setup.parameter_sets or None
-    try:
-        context.open()
-    except av.FFmpegError as error:
-        raise InputError(f"the {setup.codec} parameter sets are not valid") from error
-    return context
+def _codec(setup: Setup, gpu: int | None, unfiltered_frames: int) -> Codec | None:
+    if setup.codec in RAW_CODECS:
+        return None
+    if setup.codec == "h264" and gpu is None and unfiltered_frames:
+        return ThriftyCodec(setup, unfiltered_frames)
+    return Codec(setup, None if setup.codec == "jpeg" else gpu)
 
 
 def _frames(decoded: list[av.VideoFrame]) -> list[Frame]:
@@ -163,15 +149,23 @@ def _frames(decoded: list[av.VideoFrame]) -> list[Frame]:
 
 def planes_of(frame: av.VideoFrame) -> list[Pixels]:
     """Y, U and V, cut to an even size. They are views if the frame is 8-bit 4:2:0 already."""
-    if frame.format.name not in _READY_FORMATS:
-        frame = frame.reformat(format="yuv420p", threads=1)
-    height, width = frame.height // 2, frame.width // 2
+    height, width, layout = frame.height // 2, frame.width // 2, frame.format.name
     if not height or not width:
         raise InputError(f"a frame of {frame.width}x{frame.height} is too small")
-    return [
-        np.ndarray((height * k, width * k), np.uint8, memoryview(plane), 0, (plane.line_size, 1))
-        for plane, k in zip(frame.planes, (2, 1, 1), strict=True)
-    ]
+    if layout not in (*_READY_FORMATS, *_LUMA_READY_FORMATS):
+        frame = frame.reformat(format="yuv420p", threads=1)
+    luma, *chroma = frame.planes
+    planes = [_view(luma, height * 2, width * 2)]
+    if layout == "nv12":  # a GPU's
+        return [*planes, *cv2.split(_view(chroma[0], height, width * 2).reshape(height, width, 2))]
+    if layout in _LUMA_READY_FORMATS:  # a webcam's JPEG
+        whole = (_view(own, height * 2, min(own.width, width * 2)) for own in chroma)
+        return planes + [cv2.resize(own, (width, height)) for own in whole]
+    return planes + [_view(own, height, width) for own in chroma]
+
+
+def _view(plane: VideoPlane, height: int, width: int) -> Pixels:
+    return np.ndarray((height, width), np.uint8, memoryview(plane), 0, (plane.line_size, 1))
 
 
 def _raw_frame(setup: Setup, packet: Packet) -> Frame:

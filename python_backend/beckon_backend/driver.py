@@ -46,8 +46,9 @@ def drive(tasks: Sequence[Task[Result]], networks: Networks) -> list[Result | Ex
         # The call with the fewest askers goes first, which lets the others gather more.
         key = min(waiting, key=lambda key: len(waiting[key]))
         askers = waiting.pop(key)
+        stacked = np.concatenate([batch for _, batch in askers]) if askers[1:] else askers[0][1]
         try:
-            outputs = _call(networks, key[0], np.concatenate([batch for _, batch in askers]))
+            outputs = in_parts(networks, key[0], stacked, MAX_BATCH)
         except Exception as error:
             results.update((index, error) for index, _ in askers)
             continue
@@ -58,8 +59,8 @@ def drive(tasks: Sequence[Task[Result]], networks: Networks) -> list[Result | Ex
     return [results[index] for index in range(len(tasks))]
 
 
-def _call(networks: Networks, network: str, batch: Pixels) -> Sequence[Floats]:
-    if len(batch) <= MAX_BATCH:
+def in_parts(networks: Networks, network: str, batch: Pixels, most: int) -> Sequence[Floats]:
+    if len(batch) <= most:
         return networks(network, batch)
-    parts = [networks(network, batch[i : i + MAX_BATCH]) for i in range(0, len(batch), MAX_BATCH)]
+    parts = [networks(network, batch[i : i + most]) for i in range(0, len(batch), most)]
     return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]

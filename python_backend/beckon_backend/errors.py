@@ -1,6 +1,9 @@
 """Errors, divided by who must act."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pydantic import ValidationError
 
@@ -32,3 +35,17 @@ def describe(error: ValidationError) -> str:
         ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"]]))
         for fault in error.errors()
     )
+
+
+@contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """Gives a place to write in, whose contents reach the vacant `folder` only if all goes well."""
+    check_vacant(folder)
+    folder = folder.resolve()
+    home = folder if folder.exists() else folder.parent  # one that exists may be a mount
+    home.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=home, prefix=".beckon_") as partial:
+        yield Path(partial)
+        folder.mkdir(exist_ok=True)
+        for entry in Path(partial).iterdir():
+            entry.replace(folder / entry.name)

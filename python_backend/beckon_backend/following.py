@@ -10,9 +10,10 @@ from beckon_backend.change import Recall
 from beckon_backend.driver import Call, Task
 from beckon_backend.geometry import Box
 from beckon_backend.manifest import FOLLOWER, StreamingManifest
-from beckon_backend.picture import Picture
+from beckon_backend.picture import Picture, snapped
 from beckon_backend.pursuit import Pursuit, is_hanging
-from beckon_backend.routing import Candidate, Rejections, best_patches, distinct
+from beckon_backend.rejections import Rejections
+from beckon_backend.routing import Candidate, distinct, hands_in
 
 _SMALLEST_HAND_PX = 9
 _FAINTEST = 0.15
@@ -23,9 +24,9 @@ LEAST_FIT = 0.035
 class Following:
     """One camera's use of the follower, from one gap in its stream to the next."""
 
-    def __init__(self, manifest: StreamingManifest) -> None:
+    def __init__(self, manifest: StreamingManifest, recall: Recall) -> None:
         self._geometry, self._settings = manifest.geometry, manifest.search
-        self._rejections, self._recall = Rejections(), Recall()
+        self._rejections, self._recall = Rejections(), recall
 
     def follow(
         self,
@@ -40,13 +41,14 @@ class Following:
 
         `resting` are the hands of the pursuits that are not due.
         """
-        self._recall.update(picture, time_s)
+        if not (due or moving):
+            return []
         find = partial(self._find, picture, past)
         is_backdrop = partial(self._recall.is_unchanged, picture)
         places = [pursuit.expected(time_s) for pursuit in due]
         known = [*resting, *(at for at, own in zip(places, due, strict=True) if not own.is_lost)]
-        moving = [new for new in moving if not any(map(new.box.overlaps, known))]
-        moving, _ = self._rejections.choose(moving, self._settings.hands)
+        if moving := [new for new in moving if not any(map(new.box.overlaps, known))]:
+            moving, _ = self._rejections.choose(picture, time_s, moving, self._settings.hands)
         found = yield from find(places + [new.box for new in moving])
 
         hands = distinct([*chain(*found)])
@@ -64,8 +66,7 @@ class Following:
             if hand.score >= self._settings.follow_threshold
             and not (is_hanging(hand) or is_backdrop(hand.box))
         ]
-        if moving:
-            self._rejections.record(moving, spotted)
+        self._rejections.record(picture, time_s, moving, [hand.box for hand in spotted])
         return spotted
 
     def _find(
@@ -75,12 +76,9 @@ class Following:
         if not places:
             return []
         size = self._geometry.follow_px
-        squares = [place.square(self._geometry.follow_in_hands) for place in places]
-        (maps,) = yield Call(FOLLOWER, np.stack([picture.window(s, size, past) for s in squares]))
-        found = (
-            [hand.placed(square, size) for hand in best_patches(patches, _FAINTEST, limit=3)]
-            for square, patches in zip(squares, maps, strict=True)
-        )
+        squares = [snapped(place, self._geometry.follow_in_hands, size) for place in places]
+        (maps,) = yield Call(FOLLOWER, np.array([picture.window(s, size, past) for s in squares]))
+        found = (hands_in(own, at, _FAINTEST, 3) for own, at in zip(maps, squares, strict=True))
         return [
             [h for h in hands if h.box.size > _SMALLEST_HAND_PX and h.box.overlaps(picture.bounds)]
             for hands in found

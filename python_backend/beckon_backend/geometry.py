@@ -52,6 +52,9 @@ class Box(NamedTuple):
     def moved(self, dx: float, dy: float) -> "Box":
         return Box(self.x0 + dx, self.y0 + dy, self.x1 + dx, self.y1 + dy)
 
+    def towards(self, other: "Box", share: float) -> "Box":
+        return Box(*[own + share * (its - own) for own, its in zip(self, other, strict=True)])
+
     def within(self, region: "Box") -> "Box":
         """From fractions of a region to the units that the region is in."""
         x, y, width, height = region.x0, region.y0, region.width, region.height
@@ -64,21 +67,21 @@ class Box(NamedTuple):
         return Box(width - self.x1, self.y0, width - self.x0, self.y1)
 
     def clipped(self, width: float, height: float) -> "Box":
-        x0, x1 = (min(max(x, 0), width) for x in (self.x0, self.x1))
-        y0, y1 = (min(max(y, 0), height) for y in (self.y0, self.y1))
-        return Box(x0, y0, x1, y1)
+        return Box(*map(min, [max(edge, 0) for edge in self], (width, height, width, height)))
 
     def union(self, other: "Box") -> "Box":
-        return Box(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
+        (x0, y0, x1, y1), (u0, v0, u1, v1) = self, other
+        return Box(min(x0, u0), min(y0, v0), max(x1, u1), max(y1, v1))
 
     def shared_area(self, other: "Box") -> float:
-        width = min(self.x1, other.x1) - max(self.x0, other.x0)
-        height = min(self.y1, other.y1) - max(self.y0, other.y0)
-        return width * height if width > 0 and height > 0 else 0.0
+        (x0, y0, x1, y1), (u0, v0, u1, v1) = self, other
+        if x1 <= u0 or u1 <= x0 or y1 <= v0 or v1 <= y0:
+            return 0.0
+        return (min(x1, u1) - max(x0, u0)) * (min(y1, v1) - max(y0, v0))
 
     def iou(self, other: "Box") -> float:
         shared = self.shared_area(other)
-        return shared / (self.area + other.area - shared)
+        return shared and shared / (self.area + other.area - shared)
 
     def overlaps(self, other: "Box", share: float = 0.5) -> bool:
         """By more than this share of the smaller."""

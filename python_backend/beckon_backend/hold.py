@@ -13,6 +13,8 @@ _SETTLES_AFTER_S = 0.6
 """For this long after it last moved, a hand that has not fired gets a fresh look every time."""
 _IDLE_LIFE_S = 0.3
 _AT_REST_HANDS = 0.3
+_JITTER_HANDS, _BOX_GAIN = 0.15, 0.15
+"""A held hand is nearly still, so most of what moves the classifier's box is its own error."""
 _AIM_SHARE = 0.8
 """The locator moves a box only if it is nearly as sure as it has ever been of that hand."""
 
@@ -85,7 +87,8 @@ class Hold:
         self.sighting: Sighting = sighting.weighed(doubt) if self._motionless else sighting
         self.backing = max(self.backing, sighting.backing)
         if sighting.is_hand:
-            self.box = sighting.box
+            has_moved = self.box.distance(sighting.box) > _JITTER_HANDS * self.box.size
+            self.box = self.box.towards(sighting.box, 1 if has_moved else _BOX_GAIN)
         self._as_last_seen = Thumbnail(picture, self.box)
 
     def update(

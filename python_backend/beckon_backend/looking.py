@@ -1,7 +1,8 @@
 """Windows of the full-size frame: a zoom finds the hand in one, and a look names it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -10,8 +11,8 @@ from beckon_backend.activation import odds_of, reweighing
 from beckon_backend.driver import Call, Task
 from beckon_backend.geometry import Box
 from beckon_backend.manifest import CLASSIFIER, LOCATOR, StreamingManifest
-from beckon_backend.picture import Floats, Picture
-from beckon_backend.routing import Candidate, best_patches, box_in_window, distinct
+from beckon_backend.picture import Floats, Picture, snapped
+from beckon_backend.routing import Candidate, box_in_window, distinct, hands_in
 
 _SMALLEST_HAND_PX = 11
 _DISTRUST = 3
@@ -36,8 +37,11 @@ class Sighting:
 
     def weighed(self, odds: float) -> "Sighting":
         """With the odds of a gesture against none multiplied by other evidence."""
+        if odds == 1:
+            return self
         scale = reweighing(self.activity, odds)
-        return replace(self, scores=self.scores * scale, activity=self.activity * scale)
+        scores, activity = self.scores * scale, self.activity * scale
+        return Sighting(self.box, scores, activity, self.is_hand, self.backing)
 
 
 class Looker:
@@ -57,15 +61,10 @@ class Looker:
         if not candidates:
             return []
         size, threshold = self._geometry.window_px, self._settings.zoom_threshold
-        squares = [candidate.box.square(self._geometry.zoom_in_hands) for candidate in candidates]
-        (maps,) = yield Call(LOCATOR, np.stack([picture.window(s, size) for s in squares]))
-        return distinct(
-            [
-                hand.placed(square, size)
-                for square, patches in zip(squares, maps, strict=True)
-                for hand in best_patches(patches, threshold, limit=2)
-            ]
-        )
+        squares = [snapped(own.box, self._geometry.zoom_in_hands, size) for own in candidates]
+        (maps,) = yield Call(LOCATOR, np.array([picture.window(s, size) for s in squares]))
+        found = (hands_in(own, at, threshold, 2) for own, at in zip(maps, squares, strict=True))
+        return distinct([*chain(*found)])
 
     def look(
         self, picture: Picture, places: Sequence[Candidate], flip: bool = False
@@ -73,9 +72,10 @@ class Looker:
         """Flipping every other look makes successive ones a second opinion, at no cost."""
         if not places:
             return []
-        squares = [place.box.square(self._geometry.look_in_hands) for place in places]
-        windows = [picture.window(square, self._geometry.window_px) for square in squares]
-        batch = np.stack([cv2.flip(window, 1) for window in windows] if flip else windows)
+        size = self._geometry.window_px
+        squares = [snapped(place.box, self._geometry.look_in_hands, size) for place in places]
+        windows = [picture.window(square, size) for square in squares]
+        batch = np.array([cv2.flip(window, 1) for window in windows] if flip else windows)
         classes, placements, _ = yield Call(CLASSIFIER, batch)
         if flip:
             placements = placements * (-1, 1, 1, 1)

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, JsonValue, model_validator
 
 from beckon_backend.contract import NO_GESTURE, Strict
+from beckon_backend.driver import MAX_BATCH
 from beckon_backend.picture import Floats
 from beckon_backend.routing import PATCH_PX
 from beckon_backend.trail import FEATURES
@@ -29,6 +30,7 @@ class Signature(NamedTuple):
     shape: list[int]
     outputs: dict[str, list[int]]
     dtype: Literal["uint8", "float32"] = "uint8"
+    max_batch: int = MAX_BATCH
 
 
 class Geometry(Strict):
@@ -63,12 +65,14 @@ class SearchSettings(Strict):
         hands: How many poses may be on their way to an event at once, and how many new hands are
             judged at a glance.
         steady_hands: How far a hand may stray, in its own size, and still be holding a pose.
+        unfiltered_frames: H.264 with no more frames than this from one keyframe to the next may
+            be decoded without its deblocking filter. More lets the error grow. 0 is never.
     """
 
     look_hz: Annotated[float, Field(gt=0, le=120)] = 15.0
-    looks_per_glance: Annotated[int, Field(ge=1)] = 2
-    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.13
-    moving_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.25
+    looks_per_glance: Annotated[int, Field(ge=1)] = 3
+    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.12
+    moving_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.3
     follow_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.48
     zoom_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.17
     trusted_score: Annotated[float, Field(gt=0, le=1)] = 0.47
@@ -77,6 +81,7 @@ class SearchSettings(Strict):
     unseen_odds: Annotated[float, Field(gt=0, le=1)] = 0.55
     hands: Annotated[int, Field(ge=1, le=16)] = 8
     steady_hands: _Positive = 0.4
+    unfiltered_frames: Annotated[int, Field(ge=0, le=512)] = 64
 
 
 class GateSettings(Strict):
@@ -200,7 +205,7 @@ class StreamingManifest(Strict):
         }
         reading = {"SCORES": [len(motion.classes)], "AGES": [1]}
         return {
-            DETECTOR: Signature("PICTURES", [-1, -1, 4], {"PATCHES": [10, -1, -1]}),
+            DETECTOR: Signature("PICTURES", [-1, -1, 4], {"PATCHES": [10, -1, -1]}, max_batch=2),
             LOCATOR: Signature("WINDOWS", [side, side, 3], _patches(5, side)),
             CLASSIFIER: Signature("WINDOWS", [side, side, 3], judgement),
             FOLLOWER: Signature("WINDOWS", [follow, follow, 4], _patches(9, follow)),

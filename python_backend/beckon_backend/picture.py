@@ -22,7 +22,7 @@ def halve(image: Pixels) -> Pixels:
     if not height or not width:
         return image
     even = image[: height * 2, : width * 2]
-    return cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
+    return cv2.resize(even, (width, height))  # bilinear is the same here, and twice as fast
 
 
 def orient(image: Pixels, rotation: int, mirror: bool = False) -> Pixels:
@@ -30,6 +30,34 @@ def orient(image: Pixels, rotation: int, mirror: bool = False) -> Pixels:
     if rotation:
         image = cv2.rotate(image, _TURNS[rotation])
     return cv2.flip(image, 1) if mirror else image
+
+
+def snapped(box: Box, scale: float, size: int) -> Box:
+    """`box.square(scale)`, on whole samples of every plane that a window of `size` px reads.
+
+    Resizing a slice takes a third of the time that sampling between pixels does.
+    """
+    (x, y), side = box.centre, box.size * scale
+    step = 1 << max(_level_for(side, size), 1)
+    side = max(round(side / step), 1) * step
+    step = 1 << max(_level_for(side, size), 1)  # rounding may have reached the next level
+    left, top = round((x - side / 2) / step) * step, round((y - side / 2) / step) * step
+    return Box(left, top, left + side, top + side)
+
+
+def _level_for(side: float, size: int) -> int:
+    """Bilinear sampling aliases beyond a step of 2, so it reads a level that is near enough."""
+    return max(int(side / size).bit_length() - 1, 0)
+
+
+def _cut(plane: Pixels, x: int, y: int, side: int) -> Pixels:
+    left, top = max(x, 0), max(y, 0)
+    inside = plane[top : max(y + side, 0), left : max(x + side, 0)]
+    if inside.shape == (side, side):
+        return inside
+    whole = np.full((side, side), GREY, np.uint8)
+    whole[top - y :, left - x :][: inside.shape[0], : inside.shape[1]] = inside
+    return whole
 
 
 class Picture:
@@ -71,25 +99,21 @@ class Picture:
         return cv2.merge([plane[:height, :width][part] for plane in planes])
 
     def window(self, square: Box, size: int, past: "Picture | None" = None) -> Pixels:
-        """A square of the frame resampled to `(size, size, 3)`, grey where it leaves the frame.
+        """A `snapped` square resampled to `(size, size, 3)`, grey where it leaves the frame.
 
         With `past`, that picture's Y is a fourth channel.
         """
-        planes = [self._resampled(index, square, size) for index in range(3)]
-        return cv2.merge([*planes, past._resampled(0, square, size)] if past else planes)
-
-    def _resampled(self, index: int, square: Box, size: int) -> Pixels:
-        # Bilinear sampling aliases beyond a step of 2, so read from a level that is near enough.
-        level = max(int(square.width / size).bit_length() - 1, min(index, 1))
-        x0, y0, x1, _ = square.scaled(0.5**level)
-        step = (x1 - x0) / size
-        return cv2.warpAffine(
-            self._plane(index, level),
-            np.array([[step, 0, x0 + (step - 1) / 2], [0, step, y0 + (step - 1) / 2]]),
-            (size, size),
-            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-            borderValue=(GREY,),
-        )
+        level = _level_for(square.width, size)
+        colour = max(level, 1)
+        planes = [
+            (self._plane(0, level), level),
+            *((self._plane(i, colour), colour) for i in (1, 2)),
+        ]
+        if past:
+            planes.append((past._plane(0, level), level))
+        x, y, side = int(square.x0), int(square.y0), int(square.width)
+        cuts = (_cut(plane, x >> own, y >> own, side >> own) for plane, own in planes)
+        return cv2.merge([cv2.resize(cut, (size, size)) for cut in cuts])
 
     def _plane(self, index: int, level: int) -> Pixels:
         pyramid = self._pyramids[index]

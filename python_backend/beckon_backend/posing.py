@@ -9,7 +9,8 @@ from beckon_backend.hold import Hold
 from beckon_backend.looking import Looker, Sighting
 from beckon_backend.manifest import StreamingManifest
 from beckon_backend.picture import Picture
-from beckon_backend.routing import Candidate, Rejections
+from beckon_backend.rejections import Rejections
+from beckon_backend.routing import Candidate
 
 _SURE = 0.95
 _MOST_POSTPONED = 16
@@ -24,11 +25,14 @@ class PoseFinder:
 
     def forget_picture(self) -> None:
         self._postponed: list[Candidate] = []
+        self._judged: list[Candidate] = []
+        self._accepted: list[Box] = []
         self._rejections = Rejections()
 
     def zoom(
         self,
         picture: Picture,
+        time_s: float,
         fresh: list[Candidate],
         changes: Changes | None,
         holds: Sequence[Hold],
@@ -43,30 +47,34 @@ class PoseFinder:
         found = [new for new in waiting + fresh if not _is_settled(new, holds)]
         room = self.room(holds) + any(hold.is_lost for hold in holds)
         too_fast = [new for new in found if any(map(new.box.overlaps, flying))]
-        chosen, postponed = self._rejections.choose([n for n in found if n not in too_fast], room)
+        chosen, postponed = self._rejections.choose(
+            picture, time_s, [n for n in found if n not in too_fast], room
+        )
         self._postponed = (too_fast + postponed)[:_MOST_POSTPONED]
         hands = yield from self._looker.zoom(picture, chosen)
-        self._rejections.record(chosen, hands)
-        unowned = []
+        self._judged, self._accepted, unowned = chosen, [], []
         for hand in hands:
             if hold := owner(hand, holds):
                 hold.aim(hand)
+                self._accepted.append(hand.box)
             else:
                 unowned.append(hand)
         return unowned[: len(chosen) + 1]
 
     def look(
-        self, picture: Picture, due: Sequence[Hold], hands: Sequence[Candidate]
+        self, picture: Picture, time_s: float, due: Sequence[Hold], hands: Sequence[Candidate]
     ) -> Task[list[Sighting]]:
         """Renew the holds that are due, and return the promising among `hands`, best first."""
-        if not due and not hands:
-            return []
-        self._flip = not self._flip
+        self._flip ^= bool(due or hands)
         places = [*(Candidate(hold.backing, hold.box) for hold in due), *hands]
         sightings = yield from self._looker.look(picture, places, self._flip)
         for hold, sighting in zip(due, sightings, strict=False):
             hold.see(picture, sighting)
-        promising = filter(self._is_promising, sightings[len(due) :])
+        promising = [own for own in sightings[len(due) :] if self._is_promising(own)]
+        if self._judged:
+            accepted = self._accepted + [sighting.box for sighting in promising]
+            self._rejections.record(picture, time_s, self._judged, accepted)
+            self._judged = []
         return sorted(promising, key=lambda sighting: -sighting.activity)
 
     def room(self, holds: Sequence[Hold]) -> int:

@@ -1,7 +1,6 @@
 """Patch argmax: from the detector's dense map of patches to the places worth classifying."""
 
 import math
-from collections import deque
 from typing import NamedTuple
 
 import cv2
@@ -17,8 +16,6 @@ DETECTOR_MULTIPLE_PX = 16
 """The detector's input must be a multiple of this in both directions."""
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
-_STRONG = 0.33
-_BETTER_BY, _SAME_SPOT_IOU = 0.08, 0.3
 
 
 class Candidate(NamedTuple):
@@ -28,14 +25,13 @@ class Candidate(NamedTuple):
     box: Box
     traits: tuple[float, ...] = ()
 
-    def placed(self, window: Box, window_px: int) -> "Candidate":
-        """From the pixels of a window to those of its frame."""
-        box = self.box.scaled(window.width / window_px).moved(window.x0, window.y0)
-        return Candidate(self.score, box, self.traits)
-
 
 def best_patches(
-    patches: Floats, threshold: float, limit: int, origin: tuple[int, int] = (0, 0), scale: int = 1
+    patches: Floats,
+    threshold: float,
+    limit: int,
+    origin: tuple[float, float] = (0, 0),
+    scale: float = 1,
 ) -> list[Candidate]:
     """The `limit` strongest local maxima, strongest first.
 
@@ -46,33 +42,51 @@ def best_patches(
         patches: `(5, rows, columns)`: score, then the hand's offset from the patch's centre (x, y)
             and the logarithm of its size (width, height), all in patches. Any further channels
             are traits.
-        origin: Where the detector's input began, in its own pixels.
-        scale: Frame pixels for each pixel of the detector's input.
+        origin: Where the network's input began in the frame.
+        scale: Frame pixels for each pixel of that input.
     """
-    scores = patches[0]
-    if scores.max() < threshold:
-        return []
-    is_peak = scores >= np.maximum(cv2.dilate(scores, _NEIGHBOURS), threshold)
-    rows, columns = is_peak.nonzero()
-    peaks = zip(patches[:, is_peak].T.tolist(), rows.tolist(), columns.tolist(), strict=True)
-    found = []
-    for values, row, column in sorted(peaks, key=lambda peak: -peak[0][0])[:limit]:
-        score, dx, dy, log_width, log_height, *traits = values
+    return [peak.placed(origin, scale) for peak in peaks_of(patches, threshold)[:limit]]
+
+
+class Peak(NamedTuple):
+    """A local maximum: every channel's value there, score first, and which patch it is."""
+
+    values: list[float]
+    row: int
+    column: int
+
+    def placed(self, origin: tuple[float, float], scale: float) -> Candidate:
+        (score, dx, dy, log_width, log_height, *traits), side = self.values, PATCH_PX * scale
         box = Box.around(
-            origin[0] + (column + 0.5 + dx) * PATCH_PX,
-            origin[1] + (row + 0.5 + dy) * PATCH_PX,
-            math.exp(log_width) * PATCH_PX,
-            math.exp(log_height) * PATCH_PX,
+            origin[0] + (self.column + 0.5 + dx) * side,
+            origin[1] + (self.row + 0.5 + dy) * side,
+            math.exp(log_width) * side,
+            math.exp(log_height) * side,
         )
-        found.append(Candidate(score, box.scaled(scale), tuple(traits)))
-    return found
+        return Candidate(score, box, tuple(traits))
+
+
+def peaks_of(patches: Floats, threshold: float) -> list[Peak]:
+    """Strongest first."""
+    scores = patches[0]
+    rows, columns = (scores >= np.maximum(cv2.dilate(scores, _NEIGHBOURS), threshold)).nonzero()
+    if not len(rows):
+        return []
+    values = patches[:, rows, columns].T.tolist()
+    return sorted(map(Peak, values, rows.tolist(), columns.tolist()), reverse=True)
+
+
+def hands_in(patches: Floats, window: Box, threshold: float, limit: int) -> list[Candidate]:
+    """`best_patches` for the map of a square window."""
+    scale = window.width / (patches.shape[-1] * PATCH_PX)
+    return best_patches(patches, threshold, limit, window[:2], scale)
 
 
 def distinct(candidates: list[Candidate]) -> list[Candidate]:
     """Strongest first, leaving out any that is on the same spot as a stronger one."""
     kept: list[Candidate] = []
     for candidate in sorted(candidates, reverse=True):
-        if all(candidate.box.iou(other.box) < 0.4 for other in kept):
+        if not kept or max([candidate.box.iou(other.box) for other in kept]) < 0.4:
             kept.append(candidate)
     return kept
 
@@ -88,34 +102,3 @@ def box_in_window(window: Box, placement: Floats) -> Box:
     return Box.around(
         x + dx * side, y + dy * side, math.exp(log_width) * side, math.exp(log_height) * side
     )
-
-
-class Rejections:
-    """Spares a dearer network from turning away the same face or elbow at every glance.
-
-    A candidate is passed over if it was rejected at one of the last two glances and scores
-    no better now. A hand that takes up a pose scores better, and is not kept waiting.
-    """
-
-    def __init__(self) -> None:
-        self._recent: deque[list[Candidate]] = deque(maxlen=2)
-
-    def choose(self, found: list[Candidate], room: int) -> tuple[list[Candidate], list[Candidate]]:
-        """Those to judge now, and those that must wait, strongest first."""
-        rejected = [old for glance in self._recent for old in glance]
-        found = [
-            new
-            for new in sorted(found, reverse=True)
-            if not any(
-                new.score < old.score + _BETTER_BY and new.box.iou(old.box) > _SAME_SPOT_IOU
-                for old in rejected
-            )
-        ]
-        # Something weak is always in view, so the weak take turns rather than fill the room.
-        room = min(room, sum(candidate.score >= _STRONG for candidate in found) + 1)
-        return found[:room], found[room:]
-
-    def record(self, candidates: list[Candidate], hands: list[Candidate]) -> None:
-        self._recent.append(
-            [c for c in candidates if not any(c.box.shared_area(hand.box) for hand in hands)]
-        )

@@ -19,10 +19,15 @@ from beckon_backend.picture import Floats, Pixels
 _MOST_ABREAST = 8
 
 
+def cores() -> int:
+    """How many this process may use."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def load_networks(pack: Pack, names: Iterable[str] | None = None, instances: int = 1) -> Networks:
     """`instances` is how many processes will share this machine's cores to run them."""
     signatures = pack.manifest.networks
-    threads = max((os.cpu_count() or 1) // instances, 1)
+    threads = max(cores() // instances, 1)
     loaded = {
         name: _OpenVino(pack.weights(name), signatures[name], threads)
         if pack.manifest.kind == "window"

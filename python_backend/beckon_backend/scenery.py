@@ -1,9 +1,8 @@
 """What a camera has long seen standing still: a poster, a glove, a pattern in the curtains."""
 
-import cv2
 import numpy as np
 
-from beckon_backend.change import CELL_PX, Changes, slices
+from beckon_backend.change import CELL_PX, Changes, likeness, slices
 from beckon_backend.geometry import Box
 from beckon_backend.picture import Floats, Picture, Pixels
 
@@ -42,10 +41,7 @@ class Scenery:
 
     def holds(self, picture: Picture, box: Box) -> bool:
         """Whether the box looks as it did when it last stood still, in whatever light."""
-        place = slices(box.scaled(0.5**_LEVEL))
         if self._memory is None:
             return False
-        then, now = self._memory[place], picture.luma(_LEVEL)[place]
-        if not now.size or now.min() == now.max():  # OpenCV matches a blank with anything
-            return False
-        return bool(cv2.matchTemplate(then, now, cv2.TM_CCOEFF_NORMED)[0, 0] > _LEAST_LIKENESS)
+        place = slices(box, 0.5**_LEVEL)
+        return likeness(self._memory[place], picture.luma(_LEVEL)[place]) > _LEAST_LIKENESS

@@ -1,4 +1,4 @@
-"""A glance: one detector call over the parts of a frame that are worth it, at every scale."""
+"""A glance: the detector over the parts of a frame that are worth it, at every scale."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -10,13 +10,19 @@ from beckon_backend.driver import Call, Task
 from beckon_backend.geometry import Box
 from beckon_backend.manifest import DETECTOR, SearchSettings
 from beckon_backend.picture import GREY, Picture
-from beckon_backend.routing import DETECTOR_MULTIPLE_PX, PATCH_PX, Candidate, best_patches, distinct
+from beckon_backend.routing import DETECTOR_MULTIPLE_PX, PATCH_PX, Candidate, distinct, peaks_of
 
 _MARGIN_PX = 8
 """Context round a region, in the detector's pixels."""
 _LARGEST_HAND_PX = 56
 """The largest hand that the detector is relied on for, in its own pixels."""
-_PEAKS_PER_TILE = 16
+_LEAST_REGION_PX = 12
+"""A smaller change is left to the level below, whose hands are of that order."""
+_MOST_PEAKS = 64
+_CALL_IN_PX = 5000
+"""What a call to the detector costs, as the pixels that it could search in that time."""
+LARGEST_SHEET_PX = 2560
+"""The longest side of a sheet, for a frame of up to 4096 px."""
 
 
 class _Tile(NamedTuple):
@@ -27,6 +33,10 @@ class _Tile(NamedTuple):
     y: int
     width: int
     height: int
+
+
+_Places = dict[_Tile, tuple[int, int]]
+"""Where on a sheet each tile's corner goes."""
 
 
 class Found(NamedTuple):
@@ -41,10 +51,39 @@ def search(
 ) -> Task[Found]:
     """In or near `regions`. `past` is the picture of a moment before."""
     found = Found([], [])
-    tiles = [tile for level in _levels(picture) for tile in _tiles(picture, level, regions)]
-    if not tiles:
-        return found
-    places, shape = _pack(tiles)
+    for places, shape in _sheets(picture, regions):
+        for hands, own in zip(
+            found, (yield from _scan(picture, past, places, shape, settings)), strict=True
+        ):
+            hands += own
+    return Found(*map(distinct, found))
+
+
+def _sheets(picture: Picture, regions: list[Box]) -> list[tuple[_Places, tuple[int, int]]]:
+    """One; or two, if the largest tile would leave more of one blank than a further call costs."""
+    if not (tiles := _tiles(picture, regions)):
+        return []
+    sheet = _pack(tiles)
+    if max(sheet[1]) > LARGEST_SHEET_PX or 3 * math.prod(sheet[1]) > picture.width * picture.height:
+        sheet = _pack(tiles := _tiles(picture, [picture.bounds]))  # which is no dearer
+    areas = {tile: tile.width * tile.height for tile in tiles}
+    if math.prod(sheet[1]) - sum(areas.values()) > _CALL_IN_PX:
+        *others, largest = sorted(tiles, key=areas.__getitem__)
+        rest = _pack(others)
+        is_cheaper = areas[largest] + math.prod(rest[1]) + _CALL_IN_PX < math.prod(sheet[1])
+        if is_cheaper and max(rest[1]) <= LARGEST_SHEET_PX:
+            return [_pack([largest]), rest]
+    return [sheet]
+
+
+def _scan(
+    picture: Picture,
+    past: Picture,
+    places: _Places,
+    shape: tuple[int, int],
+    settings: SearchSettings,
+) -> Task[Found]:
+    found = Found([], [])
     sheet = np.full((1, *shape, 4), GREY, np.uint8)
     for (level, x, y, width, height), (left, top) in places.items():
         part = picture.reduced(level, past, np.s_[y : y + height, x : x + width])
@@ -52,12 +91,13 @@ def search(
     (patches,) = yield Call(DETECTOR, sheet)
     maps = patches.reshape(len(found), -1, *patches.shape[2:])
     thresholds = settings.threshold, settings.moving_threshold
-    for tile, (left, top) in places.items():
-        rows = slice(top // PATCH_PX, (top + tile.height) // PATCH_PX)
-        columns = slice(left // PATCH_PX, (left + tile.width) // PATCH_PX)
-        for hands, own, least in zip(found, maps[..., rows, columns], thresholds, strict=True):
-            hands.extend(best_patches(own, least, _PEAKS_PER_TILE, (tile.x, tile.y), 2**tile.level))
-    return Found(*map(distinct, found))
+    for hands, own, least in zip(found, maps, thresholds, strict=True):
+        for peak in peaks_of(own, least)[:_MOST_PEAKS]:
+            across, down = peak.column * PATCH_PX, peak.row * PATCH_PX
+            for (level, x, y, width, height), (left, top) in places.items():
+                if 0 <= across - left < width and 0 <= down - top < height:
+                    hands.append(peak.placed(((x - left) << level, (y - top) << level), 1 << level))
+    return found
 
 
 def _levels(picture: Picture) -> Iterator[int]:
@@ -69,11 +109,16 @@ def _levels(picture: Picture) -> Iterator[int]:
         yield level
 
 
-def _tiles(picture: Picture, level: int, regions: list[Box]) -> Iterator[_Tile]:
+def _tiles(picture: Picture, regions: list[Box]) -> list[_Tile]:
+    return [tile for level in _levels(picture) for tile in _tiles_at(picture, level, regions)]
+
+
+def _tiles_at(picture: Picture, level: int, regions: list[Box]) -> Iterator[_Tile]:
     width, height = picture.width >> level, picture.height >> level
     grown = (
         Box(x0 - _MARGIN_PX, y0 - _MARGIN_PX, x1 + _MARGIN_PX, y1 + _MARGIN_PX)
         for x0, y0, x1, y1 in (region.scaled(0.5**level) for region in regions)
+        if max(x1 - x0, y1 - y0) >= _LEAST_REGION_PX
     )
     for box in _merged(box.clipped(width, height) for box in grown):
         # Starting on the network's own grid gives a hand the same answer in any tile.
@@ -98,7 +143,7 @@ def _merged(boxes: Iterable[Box]) -> list[Box]:
     return kept
 
 
-def _pack(tiles: list[_Tile]) -> tuple[dict[_Tile, tuple[int, int]], tuple[int, int]]:
+def _pack(tiles: list[_Tile]) -> tuple[_Places, tuple[int, int]]:
     """Lay tiles out on one sheet, in columns or in rows, whichever wastes less."""
     places, (height, width) = _in_columns(tiles)
     turned = [tile._replace(width=tile.height, height=tile.width) for tile in tiles]

@@ -34,8 +34,9 @@ class Stage:
         max_cameras: int,
         idle_timeout_s: float = IDLE_TIMEOUT_S,
         now: Callable[[], float] = time.monotonic,
+        decoding_gpu: int | None = None,
     ) -> None:
-        self._manifest, self._networks = manifest, networks
+        self._manifest, self._networks, self._gpu = manifest, networks, decoding_gpu
         self._max_cameras, self._idle_timeout_s, self._now = max_cameras, idle_timeout_s, now
         self._seats: dict[int, _Seat] = {}
         self._overload = Overload()
@@ -101,9 +102,8 @@ class Stage:
             if self.cameras >= self._max_cameras:
                 message = f"the server is full, and has no room for {request.setup.camera!r}"
                 return Reply.refusal(ErrorCode.FULL, message)
-            camera = Camera(
-                self._manifest, request.setup, self._pace if request.setup.live else None
-            )
+            pace = self._pace if request.setup.live else None
+            camera = Camera(self._manifest, request.setup, pace, self._gpu)
             self._seats[sequence] = _Seat(camera, self._now())
         if sequence not in self._seats:
             return Reply.refusal(ErrorCode.RESTART, "this sequence is not known; start it again")

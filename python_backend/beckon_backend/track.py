@@ -12,7 +12,7 @@ LOST_LIFE_S = 0.7
 """How long a hand may be hidden and keep its track."""
 RISING_LIFE_S, LOWERED_LIFE_S = 0.6, 3.0
 """A swipe is over soon after a hand leaves its side, so one that has been up is kept in view."""
-_LEAST_BELIEF = 0.36
+_LEAST_BELIEF = 0.42
 _STILL_LIFE_S = (1.0, 5.0)
 """For what may be no hand, and for what firmly is one."""
 

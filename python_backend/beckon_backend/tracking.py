@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from itertools import count
 
-from beckon_backend.change import ChangeMap, Changes
+from beckon_backend.change import ChangeMap, Changes, Recall
 from beckon_backend.driver import Task
 from beckon_backend.following import LEAST_FIT, Following
 from beckon_backend.geometry import Box
@@ -49,7 +49,8 @@ class Tracker:
     def forget_picture(self) -> None:
         """Search the whole of the next frame, and compare it with none before."""
         self._past: Picture | None = None
-        self._following = Following(self._manifest)
+        self._recall = Recall()
+        self._following = Following(self._manifest, self._recall)
         self._changes.reset()
         self._poses.forget_picture()
 
@@ -57,6 +58,7 @@ class Tracker:
         """Bring every track up to date and, on a glance, begin new ones."""
         past, self._past = self._past or picture, picture
         changes, posing, moving = None, list[Candidate](), list[Candidate]()
+        self._recall.update(picture, time_s)
         if is_glance:
             changes = self._changes.update(picture)
             self._scenery.update(picture, time_s, changes)
@@ -76,9 +78,11 @@ class Tracker:
         if is_glance:
             pursuits = (track.movement.pursuit for track in self.tracks)
             flying = [pursuit.box for pursuit in pursuits if pursuit.is_flying]
-            posing = yield from self._poses.zoom(picture, posing, changes, self.holds, flying)
+            posing = yield from self._poses.zoom(
+                picture, time_s, posing, changes, self.holds, flying
+            )
         stale = [hold for hold in self.holds if hold.wants_look(picture, time_s, is_glance)]
-        for sighting in (yield from self._poses.look(picture, stale, posing)):
+        for sighting in (yield from self._poses.look(picture, time_s, stale, posing)):
             self._admit_posing(picture, time_s, sighting, changes)
         for hand in spotted:
             self._admit_moving(picture, time_s, hand)
@@ -138,6 +142,7 @@ class Tracker:
         elif self._poses.room(self.holds):
             track = track or self._begin(time_s, Candidate(0, box))
             has_arrived = bool(changes and not changes.is_new_scene and changes.touch(box))
+            has_arrived = has_arrived and not self._recall.is_unchanged(picture, box)
             track.hold = Hold(self._manifest, picture, time_s, sighting, has_arrived)
         if track and not track.movement.pursuit.box.overlaps(box):
             self._restart_pursuit(track, time_s)

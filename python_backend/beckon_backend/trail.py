@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -104,4 +105,5 @@ class Trail:
         return min(self._marks, key=lambda mark: abs(mark.time_s - time_s))
 
     def describe(self, ages_s: Floats, frame: tuple[int, int]) -> Floats:
-        return describe(np.array(self._marks), self.last.time_s - ages_s, frame)
+        marks = np.fromiter(chain(*self._marks), float).reshape(len(self._marks), -1)
+        return describe(marks, self.last.time_s - ages_s, frame)

@@ -8,6 +8,7 @@ from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
 from beckon_backend.window.manifest import CHANNELS, Modality, Patches, View
+from beckon_build.networks import as_real
 from beckon_build.papers.backbones import C3D, Backbone, MobileNet, ResidualNetwork
 from beckon_build.papers.design import AUTHORS_STD_NORM, Design, Selection
 from beckon_build.papers.initialise import initialise
@@ -45,7 +46,7 @@ class Model(nn.Module):
 
     def normalised(self, frames: Tensor) -> Tensor:
         """With the backbone's order of axes, though channels stay last in memory."""
-        return ((frames.float() - self.mean) / self.deviation).permute(0, 4, 1, 2, 3)
+        return ((as_real(frames) - self.mean) / self.deviation).permute(0, 4, 1, 2, 3)
 
     def features(self, frames: Tensor) -> Tensor:
         """What patches are cut from."""

@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import onnx
 from pydantic import JsonValue
@@ -12,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from beckon_backend.errors import InputError, check_vacant
+from beckon_backend.errors import InputError, filling
 from beckon_backend.manifest import CLASSIFIER, DETECTOR, ActivationSettings, GateSettings
 from beckon_backend.pack import MANIFEST_FILE
 from beckon_backend.window.manifest import SELECTOR, Padding, WindowManifest
@@ -40,18 +39,12 @@ class Online:
 
 def write_pack(folder: Path, models: Mapping[str, Model], online: Online) -> WindowManifest:
     """`models` has a classifier, and may have a detector. A pack is never left half made."""
-    check_vacant(folder)
     manifest = _manifest(models[CLASSIFIER], models.get(DETECTOR), online)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder.parent, prefix=".beckon_") as parent:
-        (partial := Path(parent, "pack")).mkdir()
+    with filling(folder) as partial:
         write_weights(partial / WEIGHTS_FILE, models)
         for name, network in _served(models).items():
             onnx.save(as_onnx(network, manifest.networks[name]), partial / f"{name}.onnx")
         (partial / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2) + "\n", "utf-8")
-        folder.mkdir(exist_ok=True)
-        for file in sorted(partial.iterdir(), key=lambda file: file.name == MANIFEST_FILE):
-            file.replace(folder / file.name)
     return manifest
 
 
@@ -80,6 +73,16 @@ def read_weights(path: Path) -> dict[str, tuple[Design, dict[str, Tensor]]]:
         )
         for role, design in designs.items()
     }
+
+
+def read_networks(path: Path, manifest: WindowManifest) -> dict[str, nn.Module]:
+    """The modules that a pack's ONNX files were made from."""
+    models = {}
+    for role, (design, tensors) in read_weights(path).items():
+        classes = 2 if role == DETECTOR else len(manifest.classes)
+        models[role] = Model(design, manifest.view, manifest.modality, classes)
+        models[role].load_state_dict(tensors)
+    return _served(models)
 
 
 def _manifest(classifier: Model, detector: Model | None, online: Online) -> WindowManifest:

@@ -8,7 +8,7 @@ import sys
 import cv2
 import typer
 
-from beckon.cli import bench, demo, evaluate, importing, recognise, serve, train
+from beckon.cli import bench, demo, evaluate, importing, loadtest, recognise, serve, train
 from beckon.cli.output import complain
 from beckon_backend.errors import BeckonError
 
@@ -29,6 +29,8 @@ for command in (
     bench.bench,
 ):
     app.command()(command)
+_PASSING_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
+app.command(context_settings=_PASSING_ON)(loadtest.loadtest)
 app.command("import")(importing.import_checkpoint)
 
 

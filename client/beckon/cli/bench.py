@@ -25,11 +25,20 @@ def bench(
         list[Path] | None,
         typer.Argument(metavar="[CLIP]...", help="The default is the data folder's bench clips."),
     ] = None,
-    data: Annotated[Path | None, typer.Option(envvar="BECKON_DATA", help="A data folder.")] = None,
-    cameras: Annotated[int, typer.Option(min=1, max=256, help="How many replay each clip.")] = 4,
+    data: options.Data = None,
+    cameras: Annotated[int, typer.Option(min=1, max=256, help="How many replay each clip.")] = 8,
     rounds: Annotated[int, typer.Option(min=1, max=20, help="Medians are over these.")] = 3,
     pack: options.Pack = None,
     networks: options.Networks = "inline",
+    instances: Annotated[
+        int | None, typer.Option(min=1, max=256, help="The default is as for `serve`.")
+    ] = None,
+    independent: Annotated[
+        bool, typer.Option("--independent", help="Also time a client process for each camera.")
+    ] = False,
+    survey: Annotated[
+        bool, typer.Option("--survey", help="Time each interface on copies of a clip instead.")
+    ] = False,
     peer_python: Annotated[
         Path | None, typer.Option(exists=True, help="A Python that has MediaPipe and PyAV.")
     ] = None,
@@ -54,15 +63,30 @@ def bench(
         raise InputError("name a clip to measure, or a data folder with --data")
     if dynamic_gestures and not peer_python:
         raise InputError("--dynamic-gestures needs --peer-python")
-    deployment = Deployment(Pack.open(pack or DEFAULT_PACK), cameras, networks=networks)
+    if survey:
+        _survey(clips[-1], as_json)
+        return
+    chosen = options.given(max_cameras=2 * cameras, networks=networks, instances=instances)
+    deployment = Deployment.for_this_machine(Pack.open(pack or DEFAULT_PACK), **chosen)
     console.print(f"{cameras} live cameras replay each clip in real time, for {rounds} rounds.")
     peers = Peers(peer_python, dynamic_gestures)
-    for result in run_to_end(measure(clips, deployment, cameras, rounds, peers)):
+    for result in run_to_end(measure(clips, deployment, cameras, rounds, peers, independent)):
         if as_json:
             ratios = {system: result.times_decoding(system) for system in result.cpu_ms}
             print(json.dumps({**vars(result), "times_decoding": ratios}))
         else:
             results.print(_table(result))
+
+
+def _survey(clip: Path, as_json: bool) -> None:
+    from beckon_loadtest.survey import survey
+
+    for row in survey(clip):
+        figures = ", ".join(f"{value:.3g} {unit}" for unit, value in row.figures.items())
+        text = (
+            json.dumps(row._asdict()) if as_json else f"{row.interface:<16}{row.input:<22}{figures}"
+        )
+        print(text, flush=True)
 
 
 def _race(clips: list[Path], rounds: int, as_json: bool) -> None:

@@ -1,7 +1,8 @@
 """Options that several commands share."""
 
 import importlib.util
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import typer
 from pydantic import ValidationError
@@ -20,6 +21,7 @@ EngineLocalByDefault = Annotated[_EngineName, typer.Option(help=f"{_ENGINE_HELP}
 Pack = Annotated[
     str | None, typer.Option(metavar="FOLDER", help="Use this pack rather than the shipped one.")
 ]
+Data = Annotated[Path | None, typer.Option(envvar="BECKON_DATA", help="A data folder.")]
 Rotate = Annotated[
     int, typer.Option(metavar="0|90|180|270", help="Turn the picture clockwise, after any tag.")
 ]
@@ -36,7 +38,7 @@ Gestures = Annotated[
 SENSITIVITY_HELP = "Higher misses fewer gestures, and raises more false events."
 Sensitivity = Annotated[float, typer.Option(metavar="0..1", help=SENSITIVITY_HELP)]
 Networks = Annotated[
-    Literal["bls", "inline"],
+    Literal["bls", "inline"] | None,
     typer.Option(help="Run the networks as Triton models, or inside the Python stage."),
 ]
 
@@ -50,6 +52,10 @@ def gestures_in(lists: list[str] | None) -> list[str] | None:
     return names
 
 
+def given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
 def settings_of(**fields: object) -> Settings:
     try:
         return Settings.model_validate(fields)
@@ -57,7 +63,11 @@ def settings_of(**fields: object) -> Settings:
         raise InputError(describe(error)) from error
 
 
-def require_training(work: str) -> None:
-    for name in ("torch", "onnx", "safetensors", "huggingface_hub"):
+def require_extra(extra: str, work: str, *modules: str) -> None:
+    for name in modules:
         if not importlib.util.find_spec(name):
-            raise InputError(f'{work} needs {name}: in a clone, run pip install ".[train]"')
+            raise InputError(f'{work} needs {name}: in a clone, run pip install ".[{extra}]"')
+
+
+def require_training(work: str) -> None:
+    require_extra("train", work, "torch", "onnx", "safetensors", "huggingface_hub")

@@ -1,20 +1,27 @@
 """`beckon serve` and `beckon export`."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from beckon.cli import options
 from beckon.cli.output import console, run_to_end
+from beckon_backend.errors import InputError, filling
 from beckon_backend.pack import DEFAULT_PACK, Pack
+from beckon_backend.targets import Target
 
 _GRACE_S = 3.0
-_MaxCameras = Annotated[int, typer.Option(min=1, max=4096, help="Refuse cameras beyond this many.")]
-_Instances = Annotated[
-    int, typer.Option(min=1, max=256, help="Processes that decode and track. Each fills a core.")
+_MaxCameras = Annotated[
+    int | None, typer.Option(min=1, max=4096, help="Refuse cameras beyond this many (64).")
 ]
+_INSTANCES_HELP = "Processes that decode and track. Each fills a core. The default is"
+_Decode = Annotated[
+    Literal["cpu", "cuda"] | None, typer.Option(help="Where H.264 and H.265 are decoded (cpu).")
+]
+_Gpus = Annotated[str | None, typer.Option(metavar="0,1", help="Which GPUs to use, if not all.")]
 _Port = Annotated[int, typer.Option(min=0, max=65535, help="On loopback. 0 takes a free one.")]
 
 
@@ -22,18 +29,31 @@ def serve(
     pack: options.Pack = None,
     grpc_port: _Port = 8001,
     metrics_port: _Port = 8002,
-    max_cameras: _MaxCameras = 64,
-    instances: _Instances = 1,
-    networks: options.Networks = "inline",
+    max_cameras: _MaxCameras = None,
+    instances: Annotated[
+        int | None, typer.Option(min=1, max=256, help=f"{_INSTANCES_HELP} one for each core.")
+    ] = None,
+    networks: options.Networks = None,
+    decode: _Decode = None,
+    gpus: _Gpus = None,
+    repository: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Serve what `export` wrote, for a CPU or TorchScript."),
+    ] = None,
 ) -> None:
     """Run the embedded Triton server until interrupted."""
     from beckon.server.embedded import EmbeddedServer
     from beckon.server.repository import Deployment
 
-    deployment = Deployment(Pack.open(pack or DEFAULT_PACK), max_cameras, instances, networks)
+    chosen = options.given(max_cameras=max_cameras, instances=instances, networks=networks)
+    chosen |= options.given(decode=decode, gpus=_gpus_in(gpus))
+    if repository and (chosen or pack):
+        option = "pack" if pack else min(chosen).replace("_", "-")
+        raise InputError(f"a repository has its own settings; give --{option} to `beckon export`")
+    served = repository or Deployment.for_this_machine(Pack.open(pack or DEFAULT_PACK), **chosen)
 
     async def keep_serving() -> None:
-        async with EmbeddedServer(deployment, grpc_port, metrics_port, _GRACE_S) as server:
+        async with EmbeddedServer(served, grpc_port, metrics_port, _GRACE_S) as server:
             console.print(f"Ready: gRPC on {server.address}, metrics on {server.metrics_url}")
             await server.wait()
 
@@ -44,11 +64,35 @@ def serve(
 def export(
     out: Annotated[Path, typer.Option(help="A new or an empty folder.")],
     pack: Annotated[str, typer.Argument(metavar="PACK", help="A pack's folder.")] = DEFAULT_PACK,
-    max_cameras: _MaxCameras = 64,
-    instances: _Instances = 1,
+    target: Annotated[Target, typer.Option(help="What runs the networks.")] = "cpu",
+    gpus: _Gpus = None,
+    decode: _Decode = None,
+    max_cameras: _MaxCameras = None,
+    instances: Annotated[int, typer.Option(min=1, max=256, help=f"{_INSTANCES_HELP} 1.")] = 1,
     networks: options.Networks = "bls",
+    configs_only: Annotated[
+        bool, typer.Option("--configs-only", help="Build no TorchScript file or TensorRT plan.")
+    ] = False,
 ) -> None:
-    """Write the Triton model repository that serves a pack on a CPU."""
+    """Write the Triton model repository that serves a pack."""
     from beckon.server.repository import Deployment
 
-    Deployment(Pack.open(pack), max_cameras, instances, networks).write(out)
+    chosen = options.given(max_cameras=max_cameras, instances=instances, networks=networks)
+    chosen |= options.given(decode=decode, gpus=_gpus_in(gpus))
+    deployment = Deployment(Pack.open(pack), target=target, **chosen)
+    with filling(out) as folder:
+        deployment.write(folder, standalone=True)
+        if target != "cpu" and not configs_only:
+            options.require_training(f"--target {target}")
+            from beckon_build.engines.building import build_models
+
+            for network, difference in build_models(deployment, folder):
+                console.print(f"{network}: within {difference:.0e} of the pack's")
+
+
+def _gpus_in(text: str | None) -> tuple[int, ...] | None:
+    if text is None:
+        return None
+    if not re.fullmatch(r" *[0-9]{1,3} *(, *[0-9]{1,3} *)*", text):
+        raise InputError(f"--gpus must be numbers with commas between, as in 0,1; not {text!r}")
+    return tuple(sorted(set(map(int, text.split(",")))))

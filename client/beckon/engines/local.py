@@ -1,7 +1,6 @@
 """The server's own logic, run in this process."""
 
 import asyncio
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -10,7 +9,7 @@ from beckon_backend.classify import classify
 from beckon_backend.contract import Reply, Request
 from beckon_backend.driver import drive
 from beckon_backend.pack import Pack
-from beckon_backend.runtime import load_networks
+from beckon_backend.runtime import cores, load_networks
 from beckon_backend.stage import Stage, as_reply
 
 _Result = TypeVar("_Result")
@@ -21,7 +20,7 @@ class LocalEngine:
 
     def __init__(self, pack: Pack) -> None:
         self._manifest, self._networks = pack.manifest, load_networks(pack)
-        self._workers = ThreadPoolExecutor(os.cpu_count(), "beckon-engine")
+        self._workers = ThreadPoolExecutor(cores(), "beckon-engine")
 
     def link(self) -> "_LocalLink":
         return _LocalLink(self, Stage(self._manifest, self._networks, max_cameras=1))

@@ -66,12 +66,8 @@ class _RemoteLink:
             return Reply.refusal(ErrorCode.RESTART, f"the connection broke ({error.code().name})")
         except TimeoutError:
             return Reply.refusal(ErrorCode.RESTART, f"no answer in {REPLY_TIMEOUT_S:g} s")
-        if not response:
-            return Reply.refusal(ErrorCode.RESTART, "the server closed the stream")
-        if response.error_message:
-            return wire.reply_of_failure(response.error_message)
-        self._holds_slot = not request.end
-        return wire.reply_of(response.infer_response)
+        self._holds_slot = not (request.end and response and not response.error_message)
+        return wire.reply_on_stream(response)
 
     async def close(self) -> None:
         """Give back the camera's place now, rather than at the idle timeout."""

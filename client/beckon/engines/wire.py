@@ -45,6 +45,14 @@ def reply_of(response: Any) -> Reply:
     return Reply.model_validate_json(response.raw_output_contents[0])
 
 
+def reply_on_stream(response: Any) -> Reply:
+    if not response:
+        return Reply.refusal(ErrorCode.RESTART, "the server closed the stream")
+    if response.error_message:
+        return reply_of_failure(response.error_message)
+    return reply_of(response.infer_response)
+
+
 def reply_of_failure(text: str) -> Reply:
     """Triton's own refusals come as text, with no code."""
     if "timeout of the corresponding sequence" in text:

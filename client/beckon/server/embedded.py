@@ -15,8 +15,8 @@ from beckon.engines.remote import RemoteEngine
 from beckon.server.install import why_unavailable
 from beckon.server.process import LOOPBACK, ServerProcess
 from beckon.server.repository import Deployment
-from beckon_backend.contract import ErrorCode, Packet, Request, Setup
-from beckon_backend.errors import ServerError
+from beckon_backend.contract import GESTURES_MODEL, ErrorCode, Packet, Request, Setup
+from beckon_backend.errors import InputError, ServerError
 
 _START_TIMEOUT_S = 120.0
 _CHECK_EVERY_S = 2.0
@@ -36,15 +36,16 @@ class EmbeddedServer:
 
     def __init__(
         self,
-        deployment: Deployment,
+        served: Deployment | Path,
         grpc_port: int = 0,
         metrics_port: int = 0,
         grace_s: float = 0.0,
-        repository: Path | None = None,
     ) -> None:
         if reason := why_unavailable():
             raise ServerError(f"the embedded server cannot run here: {reason}")
-        self._deployment, self._grace_s, self._repository = deployment, grace_s, repository
+        if isinstance(served, Path):
+            _check_servable(served)
+        self._served, self._grace_s = served, grace_s
         self._ports = _claim_ports(grpc_port, metrics_port)
         self.address = f"{LOOPBACK}:{self._ports[0]}"
         self.metrics_url = f"http://{LOOPBACK}:{self._ports[1]}/metrics"
@@ -67,9 +68,7 @@ class EmbeddedServer:
         await asyncio.shield(self._keeper)
 
     async def _start(self) -> None:
-        self._process = ServerProcess(
-            self._deployment, self._ports, self._grace_s, self._repository
-        )
+        self._process = ServerProcess(self._served, self._ports, self._grace_s)
         self._engine = RemoteEngine(self.address)
         give_up_s = time.monotonic() + _START_TIMEOUT_S
         try:
@@ -105,16 +104,23 @@ class EmbeddedServer:
         """A frame goes through `classify`. The sequence is empty, to count as no camera's."""
         link = self._engine.link()
         try:
-            error = (await link.exchange(Request([], _PROBE_SETUP, end=True))).error
-            if error and error.code is not ErrorCode.FULL:
-                return False
-            if self._deployment.pack.manifest.kind == "window":
+            reply = await link.exchange(Request([], _PROBE_SETUP, end=True))
+            if reply.pack is None:  # with every slot taken, only a refusal can be had
+                return reply.error is not None and reply.error.code is ErrorCode.FULL
+            if reply.pack.kind == "window":
                 # Its classifier would take the cores from the cameras, so a refusal must do.
                 error = (await self._engine.classify(Request([], _PROBE_SETUP))).error
                 return error is not None and error.code is ErrorCode.BAD_INPUT
             return not (await self._engine.classify(Request([_PROBE_FRAME], _PROBE_SETUP))).error
         finally:
             await link.close()
+
+
+def _check_servable(repository: Path) -> None:
+    if not (repository / GESTURES_MODEL / "config.pbtxt").is_file():
+        raise InputError(f"{repository}: not a repository; `beckon export` writes one")
+    if any("tensorrt_plan" in own.read_text("utf-8") for own in repository.glob("*/config.pbtxt")):
+        raise InputError(f"{repository}: only NVIDIA's container can serve TensorRT plans")
 
 
 def _is_alive(process: psutil.Process) -> bool:

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import shutil
 import sys
 import sysconfig
 from pathlib import Path
@@ -33,7 +34,9 @@ def link_backends(folder: Path) -> None:
     (folder / "python").mkdir(parents=True)
     stub = _home() / "python_backend_stubs" / _PYTHON / "triton_python_backend_stub"
     for file in (*(_home() / "backends/python").glob("*.*"), stub):
-        (folder / "python" / file.name).symlink_to(file)
+        # For a backend written in Python, Triton refuses a library that a link leads out to.
+        place = shutil.copyfile if file.name == "libtriton_python.so" else os.symlink
+        place(file, folder / "python" / file.name)
 
 
 def environment() -> dict[str, str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from beckon.server import install, warden
-from beckon.server.repository import Deployment
+from beckon.server.repository import MODEL_FILE, Deployment
 
 LOOPBACK = "127.0.0.1"
 """This Triton release has published flaws that run a stranger's code, so it binds nothing else."""
@@ -18,19 +18,17 @@ _SHM_STEP_BYTES = 2**20
 
 
 class ServerProcess:
-    """`repository` serves that folder as it stands, rather than one written for `deployment`."""
+    """It serves a repository's folder as it stands, or one written for a deployment."""
 
-    def __init__(
-        self,
-        deployment: Deployment,
-        ports: tuple[int, int],
-        grace_s: float,
-        repository: Path | None = None,
-    ) -> None:
+    def __init__(self, served: Deployment | Path, ports: tuple[int, int], grace_s: float) -> None:
         folder = Path(tempfile.mkdtemp(prefix="beckon_"))
         install.link_backends(folder / "backends")
-        if repository is None:
-            deployment.write(repository := folder / "models")
+        (folder / "backends/pytorch").mkdir()
+        stand_in = MODEL_FILE.format(module="network", adapter="TorchScriptModel")
+        (folder / "backends/pytorch/model.py").write_text(stand_in)
+        repository = served if isinstance(served, Path) else folder / "models"
+        if isinstance(served, Deployment):
+            served.write(repository)
         shm_prefix = f"{folder.name}_"
         command = [
             str(install.binary()),
@@ -76,8 +74,15 @@ class ServerProcess:
         """The first error in the server's log, or else its last line."""
         log = os.pread(self._log.fileno(), 2**20, 0).decode(errors="replace")
         lines = log.strip().splitlines() or ["it gave no reason"]
-        found = re.search(r"\w+Error: (.*?)(?:\\n|\n|\"$|$)", log, re.MULTILINE)
-        return found[1] if found else next((line for line in lines if line[:1] == "E"), lines[-1])
+        # Its first complaint, on a machine with no GPU, is always that it has none.
+        for cause in (
+            r"\w+Error: (.*?)(?:\\n|\n|\"$|$)",
+            r"UNAVAILABLE: (.*?) *\|$",
+            r"^E.*\] (?!.*Cuda)(.*)",
+        ):
+            if found := re.search(cause, log, re.MULTILINE):
+                return found[1]
+        return lines[-1]
 
     def stop(self) -> None:
         """Returns once every process has gone and shared memory is clean."""

@@ -1,7 +1,7 @@
 """Video files. H.264, H.265 and JPEG are only demuxed; anything else is decoded here."""
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
@@ -20,6 +20,7 @@ from beckon_backend.errors import InputError
 from beckon_backend.picture import orient
 
 _PASSED_ON: dict[str, Codec] = {"h264": "h264", "hevc": "hevc", "mjpeg": "jpeg"}
+_KEYFRAME = Flag.KEYFRAME.value
 _MISSING_TAIL_S = 0.5
 """A file that ends this much sooner than its header says has been cut short."""
 
@@ -118,11 +119,12 @@ def _demux(
     declared_s, reached_s = _declared_duration_s(container, stream), 0.0
     shortfall_s = _MISSING_TAIL_S + _step_s(container, stream)
     is_timed = is_cut = False
+    ticks_s = {own.index: float(own.time_base or 0) for own in container.streams}
     for packet in container.demux():  # all streams, since the sound may outlast the picture
         stamp = packet.dts if packet.pts is None else packet.pts
-        if stamp is not None and packet.time_base:
+        if stamp is not None and (tick_s := ticks_s.get(packet.stream_index)):
             is_timed = True
-            reached_s = max(reached_s, (stamp + (packet.duration or 0)) * float(packet.time_base))
+            reached_s = max(reached_s, (stamp + (packet.duration or 0)) * tick_s)
         if packet.size:
             is_cut = packet.is_corrupt
             if packet.stream is stream:
@@ -137,16 +139,17 @@ def _step_s(container: InputContainer, stream: av.VideoStream) -> float:
     return 1 / float((is_bare and stream.codec_context.framerate) or stream.guessed_rate or 30)
 
 
-def _time_s(stream: av.VideoStream, pts: int) -> float:
-    return (pts - (stream.start_time or 0)) * float(stream.time_base or 0)
+def _timer(stream: av.VideoStream) -> Callable[[int], float]:
+    start, tick_s = stream.start_time or 0, float(stream.time_base or 0)
+    return lambda pts: (pts - start) * tick_s
 
 
 def _coded(path: Path) -> Generator[Packet, None, None]:
     with _opened(path) as (container, stream):
-        time_s, step_s = 0.0, _step_s(container, stream)
+        time_s, step_s, seconds = 0.0, _step_s(container, stream), _timer(stream)
         for packet in _demux(container, stream):
-            time_s = time_s + step_s if packet.pts is None else _time_s(stream, packet.pts)
-            flags = Flag.KEYFRAME.value if packet.is_keyframe else 0
+            time_s = time_s + step_s if packet.pts is None else seconds(packet.pts)
+            flags = _KEYFRAME if packet.is_keyframe else 0
             yield Packet(bytes(packet), microseconds(time_s), flags)
 
 
@@ -159,10 +162,10 @@ def _decoded(
     is_flipped: bool,
 ) -> Generator[Packet, None, None]:
     with _opened(path) as (container, stream):
-        step_s, time_s = _step_s(container, stream), None
+        step_s, time_s, seconds = _step_s(container, stream), None, _timer(stream)
         for frame in _frames(container, stream):
             if has_times and frame and frame.pts is not None:
-                time_s = _time_s(stream, frame.pts)
+                time_s = seconds(frame.pts)
             else:
                 time_s = 0.0 if time_s is None else time_s + step_s
             if frame is None:

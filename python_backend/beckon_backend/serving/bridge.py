@@ -2,19 +2,22 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 import cv2
 import numpy as np
 import triton_python_backend_utils as triton
 
+from beckon_backend.codec import check_gpu
 from beckon_backend.contract import REPLY, Reply, to_tensor
-from beckon_backend.driver import Networks
+from beckon_backend.driver import Networks, in_parts
 from beckon_backend.errors import ServerError
 from beckon_backend.manifest import Signature
-from beckon_backend.pack import Pack
+from beckon_backend.pack import DEFAULT_PACK, Pack
 from beckon_backend.picture import Floats, Pixels
 from beckon_backend.runtime import load_networks
+from beckon_backend.targets import Target, named_for
 
 
 class ModelContext:
@@ -29,11 +32,25 @@ class ModelContext:
         self.parameters: dict[str, str] = {
             key: value["string_value"] for key, value in self.config["parameters"].items()
         }
-        self.pack = Pack.open(self.parameters["pack"])
+        pack = self.parameters["pack"]
+        self.pack = Pack.open(
+            pack if pack == DEFAULT_PACK else Path(arguments["model_repository"], pack)
+        )
 
     def networks(self) -> Networks:
-        is_remote = self.parameters["networks"] == "bls"
-        return _NetworksByBls(self.pack.manifest.networks) if is_remote else self.load()
+        if self.parameters["networks"] == "inline":
+            return self.load()
+        target, signatures = cast(Target, self.parameters["target"]), self.pack.manifest.networks
+        return _NetworksByBls({name: named_for(target, own) for name, own in signatures.items()})
+
+    def decoding_gpu(self) -> int | None:
+        """Instances share the GPUs out by the number that ends their names."""
+        if self.parameters["decode"] == "cpu":
+            return None
+        gpus = self.parameters["gpus"].split(",")
+        gpu = int(gpus[int(self.instance.rpartition("_")[2]) % len(gpus)])
+        check_gpu(gpu)
+        return gpu
 
     def load(self, names: Iterable[str] | None = None) -> Networks:
         return load_networks(self.pack, names, self.config["instance_group"][0]["count"])
@@ -44,6 +61,9 @@ class _NetworksByBls:
         self._signatures = signatures
 
     def __call__(self, network: str, batch: Pixels) -> Sequence[Floats]:
+        return in_parts(self._ask, network, batch, self._signatures[network].max_batch)
+
+    def _ask(self, network: str, batch: Pixels) -> Sequence[Floats]:
         signature = self._signatures[network]
         response = triton.InferenceRequest(
             model_name=network,

@@ -20,7 +20,8 @@ class StreamModel:
         idle_us = int(context.config["sequence_batching"]["max_sequence_idle_microseconds"])
         max_cameras = int(context.parameters["max_cameras"])
         manifest = context.pack.manifest
-        self._stage = Stage(manifest, context.networks(), max_cameras, idle_us / 1e6)
+        gpu, networks = context.decoding_gpu(), context.networks()
+        self._stage = Stage(manifest, networks, max_cameras, idle_us / 1e6, decoding_gpu=gpu)
         self._metrics = Metrics(context.instance, manifest.labels, self._stage.strides)
         self._lock, self._stopping = threading.Lock(), threading.Event()
         # `execute` is not called once the last camera has vanished, so a thread must notice.

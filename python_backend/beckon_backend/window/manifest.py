@@ -19,6 +19,7 @@ from beckon_backend.manifest import (
 
 SELECTOR = "selector"
 Modality = Literal["rgb", "depth", "rgbd"]
+_MAX_BATCH = 8
 CHANNELS: dict[Modality, int] = {"rgb": 3, "depth": 1, "rgbd": 4}
 Padding = Literal["loop", "hold", "lead"]
 Fps = Annotated[float, Field(ge=2, le=240)]
@@ -173,7 +174,7 @@ class WindowManifest(Strict):
     def networks(self) -> dict[str, Signature]:
         def reading(span: Span, outputs: dict[str, list[int]]) -> Signature:
             shape = [span.frames, self.view.height, self.view.width, CHANNELS[self.modality]]
-            return Signature("FRAMES", shape, outputs)
+            return Signature("FRAMES", shape, outputs, max_batch=_MAX_BATCH)
 
         networks = {DETECTOR: reading(self.detector, {"SCORES": [2]})} if self.detector else {}
         scores = {"SCORES": [len(self.classes)]}
@@ -183,5 +184,5 @@ class WindowManifest(Strict):
         patch = [*features[:2], *(cut.stop - cut.start for cut in cells[0])]
         return networks | {
             SELECTOR: reading(self.classifier, {"PATCHES": [len(cells)], "FEATURES": features}),
-            CLASSIFIER: Signature("PATCH", patch, scores, "float32"),
+            CLASSIFIER: Signature("PATCH", patch, scores, "float32", _MAX_BATCH),
         }

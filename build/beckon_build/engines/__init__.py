@@ -1,0 +1,1 @@
+"""Turns a pack's networks into TorchScript files and TensorRT plans."""
