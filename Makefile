@@ -4,10 +4,10 @@ BIN := .venv/bin
 TORCH ?= torch==2.13.0
 unexport SOURCE
 
-.PHONY: help install demo test lint bench repository
+.PHONY: help install demo test test-gpu lint bench loadtest repository
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "%-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 install: .venv/installed ## Make .venv/bin/beckon
 
@@ -18,6 +18,10 @@ demo: export DEMO_SOURCE := $(patsubst ~/%,$(HOME)/%,$(value SOURCE))
 test: .venv/installed-dev ## Run the tests
 	$(BIN)/pytest
 
+test-gpu: $(BIN)/python ## Run the tests that need an NVIDIA GPU, and print frames a second
+	$(BIN)/python -m pip install --quiet --editable ".[dev,tensorrt]"
+	$(BIN)/pytest -m gpu -s
+
 lint: .venv/installed-dev ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -27,9 +31,14 @@ lint: .venv/installed-dev ## Check style, types and the direction of imports
 bench: install ## Measure CPU a frame on the clips in BECKON_DATA
 	$(BIN)/beckon bench
 
-repository: install ## Write model_repository/ afresh
-	rm -rf model_repository
+loadtest: .venv/installed-loadtest ## Find a server's capacity with Locust; ARGS go to `beckon loadtest`
+	$(BIN)/beckon loadtest $(ARGS)
+
+repository: install ## Write model_repository/ and the configs in deploy/ afresh
+	rm -rf model_repository deploy/torchscript deploy/tensorrt
 	$(BIN)/beckon export --out model_repository
+	$(BIN)/beckon export --target torchscript --configs-only --out deploy/torchscript
+	$(BIN)/beckon export --target tensorrt --configs-only --out deploy/tensorrt
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -38,6 +47,10 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
+.venv/installed-loadtest: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[loadtest]"
+	@touch $@ .venv/installed
+
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]" "$(TORCH)"
-	@touch $@ .venv/installed
+	@touch $@ .venv/installed .venv/installed-loadtest

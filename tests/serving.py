@@ -35,9 +35,8 @@ def running_server(repository=None, pack="default", **deployment):
 
 def beckon(*arguments, **options):
     command = [*BECKON, *map(str, arguments)]
-    return subprocess.run(
-        command, capture_output=True, text=True, timeout=200, check=False, **options
-    )
+    options = {"timeout": 200} | options
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
 
 def printed_events(output):

@@ -20,8 +20,9 @@ from beckon_backend.runtime import load_networks
 from beckon_build.arms import read_arms
 from beckon_build.dataset import Dataset
 from beckon_build.head import MotionHead
-from beckon_build.networks import Classifier, Follower, Locator, Spotter
+from beckon_build.networks import Classifier, Follower, Locator
 from beckon_build.recipe import Recipe, train_pack
+from beckon_build.scout import Scout
 from beckon_build.windows import for_classifier
 from serving import beckon
 
@@ -121,7 +122,7 @@ def test_an_interrupted_run_resumes_to_the_very_weights_of_an_unbroken_one(folde
 
     train_pack(folder, tmp_path / "broken", Recipe(6), finish)
     assert starts == {"detector": 9, "classifier": 4} | dict.fromkeys(
-        ("locator", "follower", "spotter", "motion_head"), 0
+        ("locator", "follower", "spotter", "scout", "motion_head"), 0
     )
     options = ["--data", folder, "--steps", 6, "--backbone", "none"]
     assert beckon("train", *options, "--out", tmp_path / "whole").returncode == 0
@@ -149,13 +150,13 @@ def test_an_index_as_people_save_it_is_the_same_index(folder, tmp_path):
     assert hands[0] == hands[1]
 
 
-NETWORKS = {"detector": Spotter, "locator": Locator, "classifier": Classifier}
+NETWORKS = {"detector": Scout, "locator": Locator, "classifier": Classifier}
 NETWORKS |= {"follower": Follower, "motion_head": MotionHead}
 
 
 @pytest.mark.parametrize(("name", "network"), NETWORKS.items())
 def test_the_shipped_onnx_and_pytorch_weights_are_one_network(name, network):
-    pack, square = Pack.open(), clips.Box(*HAND).square(1.6)
+    pack, square = Pack.open(), clips.Box(188, 80, 288, 180)
     picture, past = (Picture.from_bgr(clips.FIGURE.frame(t)[:352]) for t in (1.5, 0.7))
     shape = pack.manifest.networks[name].shape
     batch = {

@@ -37,18 +37,20 @@ from beckon_build.networks import (
 from beckon_build.pair_examples import FollowerExamples, SpotterExamples
 from beckon_build.processor import tuned_processor
 from beckon_build.rehearsal import Rehearsal
+from beckon_build.scout import Scout, ScoutExamples, imitation_loss
 from beckon_build.trail_examples import gather_trails
 from beckon_build.trainer import Examples, Network, Schedule, Trainer
 from beckon_build.window_examples import ClassifierExamples, LocatorExamples
 from beckon_build.windows import for_classifier
 
-_SPOTTER = "spotter"
+_SPOTTER, _SCOUT = "spotter", "scout"
 _SCHEDULES = {
     DETECTOR: (1.5, 24, 0.008),
     CLASSIFIER: (1, 96, 0.004),
     LOCATOR: (0.75, 48, 0.004),
     FOLLOWER: (1, 48, 0.005),
     _SPOTTER: (0.6, 24, 0.008),
+    _SCOUT: (1.87, 24, 0.006),
     HEAD: (1, 256, 0.01),
 }
 """Steps, as a multiple of the classifier's; the batch; and the peak rate."""
@@ -98,9 +100,9 @@ def _train_pack(data: Path, out: Path, recipe: Recipe, follow: Follow) -> None:
 
     run = _Run(recipe, work, follow)
     detector, locator, classifier = _train_for_poses(run, dataset)
-    spotter, follower = _train_for_motion(run, dataset, detector, locator)
+    scout, follower = _train_for_motion(run, dataset, detector, locator)
     networks: dict[str, nn.Module] = {
-        DETECTOR: spotter,
+        DETECTOR: scout,
         LOCATOR: locator,
         CLASSIFIER: classifier,
         FOLLOWER: follower,
@@ -188,7 +190,7 @@ def _train_for_poses(run: _Run, dataset: Dataset) -> tuple[Detector, Locator, Cl
 
 def _train_for_motion(
     run: _Run, dataset: Dataset, detector: Detector, locator: Locator
-) -> tuple[Spotter, Follower]:
+) -> tuple[Scout, Follower]:
     follower = run.trainer(FOLLOWER, partial(Follower, locator), patch_loss)
     windows, collages = FollowerExamples(dataset), SpotterExamples(dataset)
 
@@ -202,4 +204,7 @@ def _train_for_motion(
     spotter = run.trainer(_SPOTTER, partial(Spotter, detector), patch_loss)
     collages.pairs.mistakes = windows.pairs.mistakes
     run.finish(_SPOTTER, spotter, collages)
-    return spotter.network, follower.network
+    teacher = spotter.network.eval()
+    scout = run.trainer(_SCOUT, partial(Scout, teacher), partial(imitation_loss, teacher))
+    run.finish(_SCOUT, scout, ScoutExamples(dataset, DetectorExamples(dataset), collages))
+    return scout.network, follower.network

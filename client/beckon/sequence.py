@@ -9,7 +9,9 @@ from datetime import UTC, datetime, timedelta
 from beckon.engines import Engine, Link
 from beckon.events import Event, Update
 from beckon.repeats import Repeats
+from beckon_backend.clock import Clock
 from beckon_backend.contract import (
+    INTRA_CODECS,
     MAX_REQUEST_BYTES,
     MAX_REQUEST_PACKETS,
     ErrorCode,
@@ -70,15 +72,19 @@ class Sequence:
         self._since_keyframe_bytes = 0
         self._repeats = Repeats()
         self._room = MAX_REQUEST_PACKETS
+        self._clock: Clock | None = None
+        self._time_s = 0.0
 
     async def send(self, packets: list[Packet], end: bool = False) -> Update:
         """Send packets and wait for what they show. `end` also flushes late frames and events.
 
         An empty packet stands for a frame that its source could not read.
         """
-        update = Update(self.setup.camera, frames=len(packets))
+        update = Update(self.setup.camera, frames=len(packets), time_s=self._time_s)
         packets = [packet for packet in packets if packet.data]
         update.lost = update.frames - len(packets)
+        if packets and not (packets := list(filter(self._is_needed, packets))) and not end:
+            return update
         sent_at, outgoing, give_up_s = datetime.now(UTC), packets, None
         while fault := await self._deliver(outgoing, end, update):
             await self.close()
@@ -124,12 +130,23 @@ class Sequence:
                 for gesture in self._repeats.fresh(reply)
             ]
             update.tracks += reply.tracks
-            update.time_s = reply.time_s
+            update.time_s = self._time_s = reply.time_s
+            if setup and setup.codec in INTRA_CODECS:
+                self._clock = Clock(reply.look_hz) if reply.look_hz else None
             update.shed += reply.shed
             update.lost += reply.lost
             self._room = min(reply.room or MAX_REQUEST_PACKETS, MAX_REQUEST_PACKETS)
             if not packets:
                 return None
+
+    def _is_needed(self, packet: Packet) -> bool:
+        """Raw frames cost more to send than to examine, and most are not examined."""
+        clock, time_s = self._clock, packet.time_us / 1e6
+        if clock is None or packet.follows_gap:
+            return True
+        is_needed = not clock.passes_over(time_s)
+        clock.tick(time_s)
+        return is_needed
 
     def _remember(self, packets: list[Packet]) -> None:
         for packet in packets:

@@ -99,7 +99,7 @@ class History:
         return max((own.cameras for own in levels if own.cameras < failed), default=0)
 
     def recovery_s(self) -> float | None:
-        """From the end of the peak until frames are prompt for good. `None` if there was no fall."""
+        """From the end of the peak until frames are prompt for good. `None` if it has no end."""
         levels = self.levels()
         peak = max(levels, key=lambda level: level.cameras, default=None)
         if peak is None or peak is levels[-1]:

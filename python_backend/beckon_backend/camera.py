@@ -77,6 +77,8 @@ class Camera:
             if self._is_shedding or decoder.trouble or packet.follows_gap:
                 self._clock.mark_gap()
             self._is_shedding = False
+            if self.setup.codec == "jpeg" and self._clock.passes_over(packet.time_us / 1e6):
+                continue
             yield from self._examine(decoder.decode(packet), slowdown, reply)
         reply.lost = decoder.lost - lost_before
         if reply.lost and decoder.trouble:
@@ -86,7 +88,7 @@ class Camera:
         yield from self._examine_waiting(slowdown, reply)
         if request.end:
             self._conclude(self._watcher.finish(), reply)
-        reply.time_s = self._time_s
+        reply.time_s, reply.look_hz = self._time_s, self._clock.look_hz if request.setup else 0.0
         reply.holding = [t.number for t in self._watcher.tracks if t.has_fired]
         return reply
 

@@ -34,7 +34,7 @@ def classify(manifest: Manifest, request: Request) -> Task[Reply]:
     if isinstance(manifest, WindowManifest):
         scores = yield from classify_clip(manifest, setup, frames)
     else:
-        scores = yield from _judge_hands(manifest, setup, frames)
+        scores = yield from _judge_hands(manifest, setup, frames, len(request.packets) > 1)
     ranked = sorted(scores.items(), key=lambda item: -item[1])
     return Reply(scores={label: round(score, 4) for label, score in ranked})
 
@@ -52,7 +52,7 @@ def _decoded(setup: Setup, packets: list[Packet]) -> Iterator[Frame]:
 
 
 def _judge_hands(
-    manifest: StreamingManifest, setup: Setup, frames: Iterator[Frame]
+    manifest: StreamingManifest, setup: Setup, frames: Iterator[Frame], is_clip: bool
 ) -> Task[dict[str, float]]:
     settings, search = setup.settings, manifest.search
     looker = Looker(manifest, settings.sensitivity)
@@ -61,7 +61,7 @@ def _judge_hands(
     kept, moved = _Spaced(), np.zeros(len(manifest.labels))
     for frame in frames:
         kept.offer(frame)
-        if tick := clock.tick(frame.time_s):
+        if is_clip and (tick := clock.tick(frame.time_s)):
             picture = frame.picture(settings.rotation, settings.mirror)
             outcome = yield from watcher.examine(picture, frame.time_s, tick)
             for firing in (fired.firing for fired in outcome.fired):

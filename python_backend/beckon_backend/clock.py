@@ -33,16 +33,23 @@ class Clock:
     """Picks the first frame of each slot of `1 / look_hz` seconds."""
 
     def __init__(self, look_hz: float, looks_per_glance: int = 1) -> None:
-        self._look_hz, self._looks_per_glance = look_hz, looks_per_glance
+        self.look_hz, self._looks_per_glance = look_hz, looks_per_glance
         self._last_s: float | None = None
         self._doubted = self._broken = False
 
     def mark_gap(self) -> None:
         self._broken = True
 
+    def passes_over(self, time_s: float) -> bool:
+        """Whether a frame is sure not to be picked, and so need be neither sent nor decoded."""
+        last_s, rate_hz = self._last_s, self.look_hz
+        if last_s is None or self._broken or self._doubted:
+            return False
+        return last_s <= time_s and slot_at(time_s, rate_hz) == slot_at(last_s, rate_hz)
+
     def tick(self, time_s: float, slowdown: int = 1) -> Tick | None:
         """`slowdown` stretches the slots, under overload."""
-        last_s, look_s = self._last_s, 1 / self._look_hz
+        last_s, look_s = self._last_s, 1 / self.look_hz
         if time_s < 0:  # lead-in, which a trimmed file needs decoded but does not show
             return None
         if last_s is None or self._broken or not -look_s < time_s - last_s <= LONGEST_STEP_S:
@@ -53,7 +60,7 @@ class Clock:
             self._last_s, self._doubted, self._broken = time_s, False, False
             return Tick(look_s, True, None if last_s is None else abs(time_s - last_s))
         self._doubted = False
-        slot, last_slot = (slot_at(own_s, self._look_hz) // slowdown for own_s in (time_s, last_s))
+        slot, last_slot = (slot_at(own_s, self.look_hz) // slowdown for own_s in (time_s, last_s))
         if slot <= last_slot:
             return None
         self._last_s = time_s

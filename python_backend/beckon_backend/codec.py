@@ -43,44 +43,47 @@ class ThriftyCodec(Codec):
 
     def __init__(self, setup: Setup, most_frames: int) -> None:
         super().__init__(setup)
-        # PyAV sets this option only on opening, and the exact decoder knows the parameter sets.
-        self._exact, self._hasty = self._context, _open(setup, skip_loop_filter="nokey")
-        self._most_frames, self._is_fit = most_frames, True
+        self._setup, self._most_frames, self._is_fit = setup, most_frames, True
         self._interval: list[_Coded] = []
+        self._taken_over_at: _Coded | None = None
 
     def decode(self, packet: Packet) -> list[av.VideoFrame]:
         if not self._is_fit:
             return super().decode(packet)
-        coded = _coded(packet)
+        coded, frames = _coded(packet), []
         if packet.is_keyframe:
-            is_proven, self._interval = len(self._interval) > 1, []
-            if is_proven and self._context is self._exact and (frames := self._take_over(coded)):
-                self._interval = [coded]
-                return frames
-        if len(self._interval) == self._most_frames or self._context.has_b_frames:
+            if len(self._interval) > 1 and self._taken_over_at is None:
+                frames = self._take_over(coded)
+            self._interval = []
+        self._interval.append(coded)
+        if len(self._interval) > self._most_frames or self._context.has_b_frames:
             self._give_up()
-        else:
-            self._interval.append(coded)
-        return self._context.decode(coded)
+        return frames or self._context.decode(coded)
 
     def _take_over(self, keyframe: _Coded) -> list[av.VideoFrame]:
-        """An intra refresh is called a keyframe too, but no decoder can begin at one."""
-        self._hasty.flush_buffers()
+        """By a new decoder, since PyAV sets the option only on opening.
+
+        That fails if the parameter sets came only once, or at an intra refresh, which is called a
+        keyframe too.
+        """
+        hasty = _open(self._setup, skip_loop_filter="nokey")
         with suppress(av.FFmpegError):
-            frames = self._hasty.decode(keyframe)
+            frames = hasty.decode(keyframe)
             if [frame.pict_type for frame in frames] == [PictureType.I]:
-                self._context = self._hasty
+                self._context, self._taken_over_at = hasty, keyframe
                 return frames
+        self._is_fit = False
         return []
 
     def _give_up(self) -> None:
-        interval, self._interval, self._is_fit = self._interval, [], False
-        if self._context is self._hasty:
-            self._context = self._exact
-            self._exact.flush_buffers()
-            for coded in interval:
-                self._exact.decode(coded)
-        del self._hasty
+        *decoded, _ = self._interval
+        self._interval, self._is_fit = [], False
+        if self._taken_over_at is not None:
+            self._context = _open(self._setup)
+            self._context.decode(self._taken_over_at)  # for its parameter sets
+            self._context.flush_buffers()
+            for coded in decoded:
+                self._context.decode(coded)
 
 
 def check_gpu(gpu: int) -> None:

@@ -28,6 +28,8 @@ IDLE_TIMEOUT_S = 10.0
 Codec = Literal["h264", "hevc", "jpeg", "yuv420p", "bgr24", "rgb24", "gray", "gray16"]
 Rotation = Literal[0, 90, 180, 270]
 RAW_CODECS = ("yuv420p", "bgr24", "rgb24", "gray", "gray16")
+INTRA_CODECS = ("jpeg", *RAW_CODECS)
+"""Each frame stands alone."""
 
 _NOTHING = np.zeros((1, 0), np.uint8)
 _Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -269,6 +271,7 @@ class Reply(BaseModel):
         shed: Frames dropped because the server is overloaded.
         lost: Frames dropped because they, or frames that they depend on, could not be decoded.
         room: The most packets that the next request should hold, if the pack is a slow one.
+        look_hz: In a sequence's first reply: only the first frame of each such slot is examined.
         pack: What is being served. It answers a sequence that starts and ends with no packets.
         scores: From `classify` only: each label's probability.
     """
@@ -280,6 +283,7 @@ class Reply(BaseModel):
     shed: int = 0
     lost: int = 0
     room: int = 0
+    look_hz: float = 0.0
     pack: PackInfo | None = None
     scores: dict[str, float] | None = None
     error: Fault | None = None

@@ -6,7 +6,7 @@ import numpy as np
 from av.video.plane import VideoPlane
 
 from beckon_backend.codec import Codec, ThriftyCodec
-from beckon_backend.contract import RAW_CODECS, Packet, Setup
+from beckon_backend.contract import INTRA_CODECS, RAW_CODECS, Packet, Setup
 from beckon_backend.errors import InputError
 from beckon_backend.picture import GREY, Picture, Pixels, orient
 
@@ -90,7 +90,7 @@ class Decoder:
         self.trouble: str | None = "the stream has not had a keyframe yet"
 
     def can_start_at(self, packet: Packet) -> bool:
-        return packet.is_keyframe or self._setup.codec in ("jpeg", *RAW_CODECS)
+        return packet.is_keyframe or self._setup.codec in INTRA_CODECS
 
     def decode(self, packet: Packet) -> list[Frame]:
         """The frames that this packet completes, in the order that they are shown."""

@@ -55,7 +55,7 @@ def search(
         for hands, own in zip(
             found, (yield from _scan(picture, past, places, shape, settings)), strict=True
         ):
-            hands += own
+            hands.extend(own)
     return Found(*map(distinct, found))
 
 

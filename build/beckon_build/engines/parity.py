@@ -18,7 +18,7 @@ _SIDES = ((96, 160), (48, 32))
 def trials(signature: Signature) -> Iterator[Pixels]:
     """Seeded, blotchy inputs, in two sizes of batch and of any side that is free."""
     rng = np.random.default_rng(0)
-    for count, sides in zip((3, 1), map(iter, _SIDES), strict=True):
+    for count, sides in zip((min(signature.max_batch, 3), 1), map(iter, _SIDES), strict=True):
         shape = [count, *(next(sides) if side < 0 else side for side in signature.shape)]
         noise = rng.standard_normal(shape, np.float32)
         if signature.dtype == "float32":

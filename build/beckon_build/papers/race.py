@@ -28,7 +28,7 @@ from beckon_build.papers.model import Model
 from beckon_build.papers.packing import Online, write_pack
 
 _CLASSES = [str(number) for number in range(83)]
-_ONLINE = Online(_CLASSES, [], fps=30, mean_frames=40)
+ONLINE = Online(_CLASSES, [], fps=30, mean_frames=40)
 _LEAST_FRAMES = {"idle": 300, "active": 12}
 _FORCING_LOGIT = 50.0
 _LAYOUTS = {"eager": torch.contiguous_format, "eager, channels last": torch.preserve_format}
@@ -53,13 +53,13 @@ def race(clip: Path, rounds: int) -> Race:
         source = Source(str(clip), "race")
         modality: Modality = "rgb" if next(source.open().frames()).has_colour else "depth"
         pictures = list(Viewer(View(), modality, Settings()).clip(source.open().frames(), 30))
-    models, rates = _random_models(modality, pictures), dict[str, dict[str, list[float]]]()
+    models, rates = random_models(modality, pictures), dict[str, dict[str, list[float]]]()
     with TemporaryDirectory(prefix="beckon_") as folder:
-        write_pack(plain := Path(folder, "plain"), models, _ONLINE)
+        write_pack(plain := Path(folder, "plain"), models, ONLINE)
         difference = _difference(plain, models, clip, pictures)
         for state, sign in (("idle", -1), ("active", 1)):
             models[DETECTOR].get_parameter("backbone.fc.bias").data[1] = sign * _FORCING_LOGIT
-            write_pack(pack := Path(folder, state), models, _ONLINE)
+            write_pack(pack := Path(folder, state), models, ONLINE)
             rates[state] = {system: [] for system in ("triton", *_LAYOUTS)}
             with Client(engine="triton", pack=pack) as client:
                 for _ in range(rounds):
@@ -75,7 +75,7 @@ def _window(pictures: Sequence[Pixels], first: int, frames: int) -> torch.Tensor
 
 
 @torch.no_grad()
-def _random_models(modality: Modality, pictures: list[Pixels]) -> dict[str, Model]:
+def random_models(modality: Modality, pictures: list[Pixels]) -> dict[str, Model]:
     """Their norms are fitted to the clip, or every probability would be 0 or 1."""
     torch.manual_seed(0)
     stem_frames = 3 if modality == "rgb" else 7  # as in the released checkpoints

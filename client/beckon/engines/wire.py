@@ -11,6 +11,7 @@ from tritonclient.grpc import service_pb2
 
 from beckon_backend.contract import GESTURES_MODEL, ErrorCode, Reply, Request
 from beckon_backend.errors import ServerError
+from beckon_backend.picture import Pixels
 
 START_TIMEOUT_S = 5.0
 """How long a new sequence may wait for one of Triton's slots. Without it, it waits for ever."""
@@ -26,8 +27,16 @@ def infer_message(model: str, request: Request) -> Any:
     for name, tensor in request.to_tensors().items():
         datatype = "UINT8" if tensor.dtype == np.uint8 else "INT64"
         message.inputs.add(name=name, datatype=datatype, shape=tensor.shape)
-        message.raw_input_contents.append(tensor.tobytes())
+        message.raw_input_contents.append(_bytes_of(tensor))
     return message
+
+
+def _bytes_of(tensor: Pixels) -> bytes:
+    """Those that `to_tensor` wrapped are not copied again."""
+    source = getattr(tensor.base, "base", None)
+    return (
+        source if isinstance(source, bytes) and len(source) == tensor.nbytes else tensor.tobytes()
+    )
 
 
 def sequence_message(sequence: int, request: Request) -> Any:

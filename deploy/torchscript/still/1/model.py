@@ -1,0 +1,7 @@
+"""Written by `beckon export`."""
+
+from beckon_backend.serving.still import StillModel
+
+
+class TritonPythonModel(StillModel):
+    pass
