@@ -55,7 +55,9 @@ def test_an_interval_that_runs_long_is_made_good_and_loses_no_frame(tmp_path):
 
 @pytest.mark.parametrize("layout", ["nv12", "yuvj422p", "yuv444p"])
 def test_a_gpus_and_a_webcams_layouts_give_the_same_planes(layout):
-    image = av.VideoFrame.from_ndarray(clips.FIGURE.frame(1)[:358, :634] // np.uint8([3, 1, 2]), "bgr24")
+    image = av.VideoFrame.from_ndarray(
+        clips.FIGURE.frame(1)[:358, :634] // np.uint8([3, 1, 2]), "bgr24"
+    )
     wanted = planes_of(image.reformat(format="yuvj420p" if "j" in layout else "yuv420p"))
     for own, its in zip(planes_of(image.reformat(format=layout)), wanted, strict=True):
         assert np.abs(own.astype(int) - its).mean() < 1

@@ -117,7 +117,9 @@ def test_torchscript_files_are_tied_to_no_device_and_no_batch(pack, scripted):
         module = torch.jit.load(scripted / name / "1/model.pt")
         graph = module.inlined_graph
         constants = [own.output().toIValue() for own in graph.findAllNodes("prim::Constant")]
-        assert not any(isinstance(own, torch.device) or getattr(own, "ndim", 0) for own in constants)
+        assert not any(
+            isinstance(own, torch.device) or getattr(own, "ndim", 0) for own in constants
+        )
         shape = [7, *(32 if side < 0 else side for side in signature.shape)]
         outputs = module(torch.zeros(shape, dtype=getattr(torch, signature.dtype)))
         assert [len(own) for own in outputs] == [7] * len(signature.outputs)

@@ -95,10 +95,12 @@ def overloaded_run(stream, live, frame_cost_s, cameras=4, duration_s=30):
     return shed / sent, worst_s
 
 
-def test_at_twice_capacity_live_cameras_shed_evenly_and_delay_stays_bounded(stream):
-    shed, worst_s = overloaded_run(stream, live=True, frame_cost_s=2 / 120)
-    assert 0.4 < shed.min() <= shed.max() < 0.75
-    assert worst_s < 2.5
+@pytest.mark.parametrize(("load", "cameras"), [(2, 1), (2, 4), (2, 16), (10, 40)])
+def test_beyond_capacity_live_cameras_shed_evenly_and_delay_stays_bounded(stream, load, cameras):
+    shed, worst_s = overloaded_run(stream, True, load / 30 / cameras, cameras, duration_s=60)
+    assert 0.9 - 1 / load < shed.min() <= shed.max() < 1 - 0.6 / load
+    assert shed.max() - shed.min() < 0.1
+    assert worst_s < 0.8 * load
 
 
 @pytest.mark.parametrize(("live", "load"), [(False, 2.0), (True, 0.8)])

@@ -9,10 +9,11 @@ import sys
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import chain, count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -23,14 +24,16 @@ from beckon.server.repository import Deployment
 from beckon.sources import Source, blaming
 from beckon_backend.contract import Settings
 from beckon_backend.errors import InputError
+from beckon_backend.runtime import cores
 from beckon_loadtest import peers
 from beckon_loadtest.paced import PacedSource
+from beckon_loadtest.tally import PROMPT_MS, PROMPT_SHARE
 
 DECODING = "decoding alone"
 BECKON, INDEPENDENT = "Beckon", "Beckon, a client for each camera"
 _LEAD_S = 0.5
 """Time for the clips to be opened before their first frames are due."""
-_IMPORTS_S = 1.0
+_IMPORTS_S, _PEER_IMPORTS_S = 1.0, 5.0
 _STAGGER_S, _STAGGERS_WITHIN_S = 0.137, 2.0
 """Cameras start this far apart, so that neither their frames nor their keyframes coincide."""
 
@@ -91,10 +94,29 @@ async def measure(
 
 
 def time_peer(command: list[str]) -> float:
+    return float(_answer_of(command))
+
+
+def peer_shares(python: Path, clip: Path) -> Iterator[tuple[int, float]]:
+    """More and more cameras, a MediaPipe process each, with the share of frames that is prompt.
+
+    It stops at the first number that is too many.
+    """
+    for cameras in count(max(cores() - 1, 1)):
+        command = [str(python), "-P", peers.__file__, "MediaPipe Hands, lite", str(clip), "--live"]
+        starts_s = staggered(cameras, _LEAD_S + _PEER_IMPORTS_S * cameras / cores())
+        with ThreadPoolExecutor(cameras) as pool:
+            delays = [*chain(*pool.map(_answer_of, ([*command, str(at)] for at in starts_s)))]
+        yield cameras, (share := sum(own <= PROMPT_MS for own in delays) / len(delays))
+        if share < PROMPT_SHARE:
+            return
+
+
+def _answer_of(command: list[str]) -> Any:
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         raise InputError(f"{command[3]} did not run: {done.stderr.strip().splitlines()[-1:]}")
-    return float(json.loads(done.stdout.splitlines()[-1]))
+    return json.loads(done.stdout.splitlines()[-1])
 
 
 class Replay(NamedTuple):

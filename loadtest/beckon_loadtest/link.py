@@ -43,13 +43,15 @@ class Link:
     def exchange(self, request: Request) -> Reply:
         self._holds_slot = True
         self._outbox.put(wire.sequence_message(self._sequence, request))
+        watchdog = gevent.spawn_later(_REPLY_TIMEOUT_S, self._replies.cancel)
         try:
-            with gevent.Timeout(_REPLY_TIMEOUT_S, TimeoutError):
-                response = next(self._replies, None)
+            response = next(self._replies, None)
         except grpc.RpcError as error:
+            if error.code() is grpc.StatusCode.CANCELLED:
+                return Reply.refusal(ErrorCode.RESTART, f"no answer in {_REPLY_TIMEOUT_S:g} s")
             return Reply.refusal(ErrorCode.RESTART, f"the connection broke ({error.code().name})")
-        except TimeoutError:
-            return Reply.refusal(ErrorCode.RESTART, f"no answer in {_REPLY_TIMEOUT_S:g} s")
+        finally:
+            watchdog.kill(block=False)
         self._holds_slot = not request.end
         return wire.reply_on_stream(response)
 

@@ -4,6 +4,7 @@ locust -f locustfile.py --host HOST:PORT --clip door.mp4 [--shape ramp]
 """
 
 import logging
+import math
 import random
 import sys
 import time
@@ -24,7 +25,7 @@ from beckon_loadtest.link import Link, credentials_of
 from beckon_loadtest.reel import Reel
 from beckon_loadtest.shapes import SHAPES, Plan
 from beckon_loadtest.streaming import Streamer
-from beckon_loadtest.tally import PROMPT_MS, History
+from beckon_loadtest.tally import History
 from beckon_loadtest.verdict import has_passed, summary, write_report
 
 # Without this, every call to gRPC would block all the other users.
@@ -60,20 +61,26 @@ class Camera(User):
 
     @task
     def stream(self) -> None:
-        options = _options(self.environment)
-        life_s = random.uniform(*_CHURN_LIFE_S) if options.shape == "churn" else float("inf")
-        streamer, end_s = (
-            Streamer(self._reel, options.hold_ms / 1000, _history, self._report),
-            time.time() + life_s,
-        )
+        """Locust stops a user by killing it, which inside gRPC can leave a lock held for ever."""
+        self._end_s = math.inf
+        if _options(self.environment).shape == "churn":
+            self._end_s = time.time() + random.uniform(*_CHURN_LIFE_S)
+        sheltered = gevent.spawn(self._stream)
+        try:
+            sheltered.get()
+        finally:
+            self._end_s = 0
+            sheltered.join()
+
+    def _stream(self) -> None:
+        hold_s = _options(self.environment).hold_ms / 1000
         with closing(_link(self.environment, self.host)) as link:
-            try:
-                while time.time() < end_s:
-                    if not streamer.step(link.exchange):
-                        time.sleep(_RETRY_S)
-                        break
-            finally:
-                streamer.abandon("unanswered when the camera stopped", PROMPT_MS / 1000)
+            streamer = Streamer(self._reel, hold_s, _history, self._report)
+            while time.time() < self._end_s:
+                if not streamer.step(link.exchange):
+                    time.sleep(_RETRY_S)
+                    return
+            streamer.step(link.exchange, is_last=True)
 
     def _report(self, kind: str, name: str, delay_ms: float | None, failure: str | None) -> None:
         self.environment.events.request.fire(
@@ -171,7 +178,7 @@ def _conclude(environment: Environment, **_: object) -> None:
     options = _options(environment)
     if isinstance(environment.runner, WorkerRunner) or not _history.tallies:
         return
-    print(summary(_history))
+    print(summary(_history, options.shape))
     if options.report:
         write_report(_history, Path(options.report))
         print(f"The plot and the results are in {options.report}.")

@@ -1,6 +1,9 @@
 """Times a peer, or decoding alone, on one clip. Prints CPU-ms a frame as JSON.
 
     python peers.py NAME CLIP [DYNAMIC_GESTURES_CHECKOUT]
+    python peers.py NAME CLIP --live START_S
+
+The second plays it as a camera, from that time on the monotonic clock, and prints each delay in ms.
 
 It runs in the peers' own environment, so it imports nothing of Beckon's. Each is given every frame,
 decoded on one thread and converted as it requires, and is warmed up first.
@@ -12,6 +15,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from itertools import count
 
 import av
 
@@ -52,15 +56,33 @@ def cpu_ms_per_frame(clip: str, work: Work) -> float:
         container.streams.video[0].thread_count = 1
         frames = container.decode(video=0)
         work(next(frames))
-        start_s, count = time.process_time(), 0
+        start_s, done = time.process_time(), 0
         for frame in frames:
             work(frame)
-            count += 1
-        return 1000 * (time.process_time() - start_s) / max(count, 1)
+            done += 1
+        return 1000 * (time.process_time() - start_s) / max(done, 1)
+
+
+def delays_ms(clip: str, work: Work, start_s: float) -> list[int]:
+    delays = []
+    with av.open(clip) as container:
+        stream = container.streams.video[0]
+        stream.thread_count, step_s = 1, 1 / float(stream.guessed_rate or 30)
+        work(next(frames := container.decode(stream)))
+        for due_s in count(start_s, step_s):
+            time.sleep(max(due_s - time.monotonic(), 0))
+            if (frame := next(frames, None)) is None:
+                break
+            work(frame)
+            delays.append(round(1000 * (time.monotonic() - due_s)))
+    return delays
 
 
 if __name__ == "__main__":
-    # On one core, no library's thread pool is charged for waiting on another.
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    peer = PEERS[sys.argv[1]](sys.argv[3] if len(sys.argv) > 3 else "")
-    print(json.dumps(cpu_ms_per_frame(sys.argv[2], peer)))
+    name, clip, *more = sys.argv[1:]
+    if more[:1] == ["--live"]:
+        print(json.dumps(delays_ms(clip, PEERS[name](""), float(more[1]))))
+    else:
+        # On one core, no library's thread pool is charged for waiting on another.
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+        print(json.dumps(cpu_ms_per_frame(clip, PEERS[name](more[0] if more else ""))))

@@ -30,16 +30,19 @@ class Streamer:
         self._expectations = Expectations(reel, self._next[0])
         self._unanswered: deque[tuple[float, Packet]] = deque()
 
-    def step(self, exchange: Callable[[Request], Reply]) -> bool:
-        """Send one request. Returns whether the sequence goes on."""
+    def step(self, exchange: Callable[[Request], Reply], is_last: bool = False) -> bool:
+        """Send one request, with all that is due by then. Returns whether the sequence goes on."""
         self._gather(self._now_s())
         held_until_s = (self._unanswered[0] if self._unanswered else self._next)[0] + self._hold_s
         self._gather(held_until_s)  # it need not wait beyond the last packet that will have come
         time.sleep(max(self._unanswered[-1][0] - self._now_s(), 0))
         packets = next(in_batches(packet for _, packet in self._unanswered))
-        reply, self._setup = exchange(Request(packets, self._setup)), None
+        reply, self._setup = exchange(Request(packets, self._setup, is_last)), None
         if reply.error and reply.error.code is not ErrorCode.NEED_KEYFRAME:
-            self.abandon(reply.error.message.replace(self._name, "a camera"))
+            self._gather(self._now_s())
+            why = reply.error.message.replace(self._name, "a camera")
+            for due_s, _ in self._unanswered:
+                self._count(due_s, "unanswered", why)
             return False
         for index in range(len(packets)):
             due_s, _ = self._unanswered.popleft()
@@ -48,14 +51,6 @@ class Streamer:
             self._history.tallies[int(self._epoch_s + time_s)].counts[verdict] += 1
             self._report("gesture", gesture, None, None if verdict == "found" else verdict)
         return True
-
-    def abandon(self, why: str, older_than_s: float = 0.0) -> None:
-        """Count the frames that were due and will now have no answer."""
-        self._gather(now_s := self._now_s())
-        for due_s, _ in self._unanswered:
-            if due_s <= now_s - older_than_s:
-                self._count(due_s, "unanswered", why)
-        self._unanswered.clear()
 
     def _gather(self, until_s: float) -> None:
         while self._next[0] <= until_s:

@@ -22,19 +22,19 @@ def has_passed(history: History, shape: str | None) -> bool:
     return bool(levels) and all(level.tally.keeps_up for level in levels)
 
 
-def summary(history: History) -> str:
+def summary(history: History, shape: str | None) -> str:
     rows = [_row(level) for level in history.levels()]
     table = [_COLUMNS, *([str(row[name]) for name in _COLUMNS] for row in rows)]
     lines = [
         "  ".join(cell.rjust(max(len(name), 6)) for cell, name in zip(cells, _COLUMNS, strict=True))
         for cells in table
     ]
-    capacity = history.capacity()
-    least = "at least " if all(row["keeps_up"] for row in rows) else ""
-    lines.append(
-        f"Capacity: {least}{capacity} cameras, with {PROMPT_SHARE:.0%} of frames answered within "
-        f"{PROMPT_MS} ms and no gesture missed."
-    )
+    rule = f"{PROMPT_SHARE:.0%} of frames answered within {PROMPT_MS} ms and no gesture missed"
+    if not rows:
+        return "No number of cameras lasted long enough to be judged."
+    if shape != "spike":
+        least = "at least " if all(row["keeps_up"] for row in rows) else ""
+        lines.append(f"Capacity: {least}{history.capacity()} cameras, with {rule}.")
     if not any(row["found"] or row["missed"] for row in rows):
         lines.append("No gesture was due, so only the delay was tested.")
     if (recovery_s := history.recovery_s()) is not None:

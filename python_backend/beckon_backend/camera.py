@@ -5,6 +5,7 @@ from beckon_backend.contract import (
     ErrorCode,
     Fault,
     Gesture,
+    Packet,
     Reply,
     Request,
     Setup,
@@ -61,6 +62,9 @@ class Camera:
     @property
     def has_tracks(self) -> bool:
         return bool(self._watcher.tracks)
+
+    def can_start_at(self, packet: Packet) -> bool:
+        return self._decoder.can_start_at(packet)
 
     def handle(self, request: Request, relief: Relief = Relief.NONE) -> Task[Reply]:
         reply, decoder = Reply(), self._decoder

@@ -9,11 +9,12 @@ from beckon_backend.camera import Camera
 from beckon_backend.contract import IDLE_TIMEOUT_S, ErrorCode, Reply, Request
 from beckon_backend.driver import Networks, Task, drive
 from beckon_backend.errors import InputError
-from beckon_backend.overload import Lag, Overload, Relief
+from beckon_backend.overload import Load, Overload, Relief
 from beckon_backend.pack import Manifest, info_of
 from beckon_backend.window.manifest import WindowManifest
 from beckon_backend.window.pace import Pace
 
+_SILENT_S = 2.0
 _logger = logging.getLogger(__name__)
 
 
@@ -21,7 +22,7 @@ _logger = logging.getLogger(__name__)
 class _Seat:
     camera: Camera
     heard_s: float
-    lag: Lag = field(default_factory=Lag)
+    load: Load = field(default_factory=Load)
 
 
 class Stage:
@@ -62,13 +63,13 @@ class Stage:
 
     def execute(self, requests: Mapping[int, Request]) -> dict[int, Reply]:
         """Answer one request from each of some sequences. A fault in one touches no other."""
-        start_s, lags, pace = self._now(), {}, self._pace
-        for sequence, request in requests.items():
-            if (seat := self._seats.get(sequence)) and seat.camera.setup.live and not request.setup:
-                allowance_s = pace.longest_round_s if pace else 0.0
-                self._overload.measure(seat.lag, request.packets, start_s, allowance_s)
-                lags[sequence] = seat.lag
-        reliefs = self._overload.reliefs(lags, start_s)
+        start_s, pace = self._now(), self._pace
+        live = {
+            sequence: seat.load
+            for sequence, seat in self._seats.items()
+            if seat.camera.setup.live and sequence in requests and not requests[sequence].setup
+        }
+        reliefs = self._reliefs(live, requests, start_s)
         tasks = [
             self._answer(sequence, request, reliefs.get(sequence, Relief.NONE))
             for sequence, request in requests.items()
@@ -81,13 +82,35 @@ class Stage:
             elif seat := self._seats.get(sequence):
                 seat.heard_s = end_s
             replies[sequence] = as_reply(outcome)
-        self._overload.record_work(start_s, end_s)
+        watched_s = sum(
+            load.frame_s * (len(requests[sequence].packets) - replies[sequence].shed)
+            for sequence, load in live.items()
+        )
+        self._overload.record_work(start_s, end_s, watched_s)
         if pace:
             pace.record_round(end_s - start_s, sum(len(own.packets) for own in requests.values()))
             self._plan()
-            for sequence in requests.keys() - lags.keys():
+            for sequence in requests.keys() - live.keys():
                 replies[sequence].room = pace.room(self.cameras)
         return replies
+
+    def _reliefs(
+        self, asking: dict[int, Load], requests: Mapping[int, Request], now_s: float
+    ) -> dict[int, Relief]:
+        allowance_s, at_keyframe = self._pace.longest_round_s if self._pace else 0.0, set()
+        for sequence, load in asking.items():
+            packets, camera = requests[sequence].packets, self._seats[sequence].camera
+            self._overload.measure(load, packets, now_s, allowance_s)
+            if load.is_resting and any(map(camera.can_start_at, packets)):
+                at_keyframe.add(load)
+        # One that has fallen silent takes no time, and its last lag is stale.
+        loads = [
+            seat.load
+            for sequence, seat in self._seats.items()
+            if sequence in asking or (seat.camera.setup.live and now_s - seat.heard_s < _SILENT_S)
+        ]
+        relief = self._overload.plan(loads, at_keyframe, now_s)
+        return {key: Relief.SKIP if load.is_resting else relief for key, load in asking.items()}
 
     def _plan(self) -> None:
         if self._pace:

@@ -33,12 +33,16 @@ def loadtest(
     server: options.Server = None,
     pack: options.Pack = None,
     out: Annotated[Path, typer.Option(help="For the plot and the results.")] = Path("out/loadtest"),
+    peer_python: Annotated[
+        Path | None, typer.Option(exists=True, help="A Python with MediaPipe, to test that first.")
+    ] = None,
     page: Annotated[bool, typer.Option("--page", help="Also serve Locust's own page.")] = False,
 ) -> None:
     """Find how many cameras a server carries, with Locust. Any other option is passed on to it."""
     options.require_extra("loadtest", "a load test", "locust", "matplotlib")
     from beckon.demo.clips import draw_clips
     from beckon.server.repository import Deployment
+    from beckon_loadtest.bench import peer_shares
     from beckon_loadtest.launching import load_own_server, run_locust
 
     if server and pack:
@@ -49,6 +53,8 @@ def loadtest(
         if not (clips := clip or (data and [data / _STANDARD_CLIP])):
             console.print("These clips are drawn, and far cheaper than a camera's. Try --clip.")
             clips = draw_clips(Path(scratch))
+        for number, share in peer_shares(peer_python, clips[0]) if peer_python else ():
+            print(f"MediaPipe Hands, lite, on {number}: {share:.1%} of frames prompt", flush=True)
         arguments = [
             *(f"--clip={path}" for path in clips),
             *(
