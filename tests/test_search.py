@@ -54,7 +54,7 @@ def test_argmax_gives_the_strongest_peaks_in_order_and_not_their_shoulders():
     }.items():
         patches[0, row, column] = score
     assert [round(c.score, 1) for c in best_patches(patches, 0.2, 9)] == [0.9, 0.7, 0.5, 0.3]
-    assert [c.box for c in best_patches(patches, 0.2, 1, (8, 0), 2)] == [Box(96, 80, 112, 96)]
+    assert [c.box for c in best_patches(patches, 0.2, 1, (16, 0), 2)] == [Box(96, 80, 112, 96)]
     assert best_patches(patches, 0.95, 4) == []
 
 

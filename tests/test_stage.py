@@ -11,7 +11,7 @@ from beckon.feeds import Backlog
 from beckon_backend.camera import Camera
 from beckon_backend.contract import ErrorCode, Packet, Request, Setup
 from beckon_backend.driver import Call, drive
-from beckon_backend.overload import Relief
+from beckon_backend.overload import Load, Overload, Relief
 from beckon_backend.pack import Pack
 from beckon_backend.runtime import load_networks
 from beckon_backend.stage import Stage
@@ -107,6 +107,42 @@ def test_beyond_capacity_live_cameras_shed_evenly_and_delay_stays_bounded(stream
 def test_files_and_cameras_within_capacity_shed_nothing(stream, live, load):
     shed, _ = overloaded_run(stream, live, frame_cost_s=load / 120, duration_s=8)
     assert not shed.any()
+
+
+def test_a_file_sends_little_at_a_time_beside_a_live_camera(stream):
+    setup, packets = stream
+    stage = Stage(PACK.manifest, NETWORKS, 2)
+    assert stage.execute({1: Request(packets[:1], setup)})[1].room == 0
+    stage.execute({2: Request([], setup.model_copy(update={"live": True}))})
+    assert 0 < stage.execute({1: Request(packets[1:2])})[1].room < 10
+
+
+@pytest.mark.parametrize("trouble", ["a slow spell", "a clock that jumps back"])
+def test_cameras_that_fit_are_all_watched_while_a_file_keeps_the_server_busy(trouble):
+    overload, loads, now_s, sent = Overload(), [Load() for _ in range(3)], 0.1, 0
+    while now_s < 20:
+        due = range(sent, sent := int(now_s * 30))
+        for load in loads:
+            back_s = 5 * ("clock" in trouble and load is loads[0] and now_s > 6)
+            overload.measure(
+                load, [Packet(b"", int((i / 30 - back_s) * 1e6)) for i in due], now_s, 0
+            )
+        overload.plan(loads, loads, now_s)
+        watched_s = len(due) / 30 * sum(not load.is_resting for load in loads)
+        live_s = watched_s * (1 if "slow" in trouble and 5 < now_s < 8 else 0.1)
+        overload.record_work(
+            now_s, now_s := now_s + live_s + 0.05, live_s / (live_s + 0.05), watched_s
+        )
+        assert now_s < 12 or not any(load.is_resting for load in loads)
+
+
+@pytest.mark.parametrize("size", [(2, 2), (22, 2), (22, 22), (34, 600)])
+def test_a_tiny_or_narrow_frame_is_examined_without_fault(size):
+    setup = Setup(camera="a", codec="gray", width=size[0], height=size[1])
+    noise = np.random.default_rng(0).integers(0, 255, (9, size[0] * size[1]), np.uint8)
+    packets = [Packet(own.tobytes(), 200_000 * index) for index, own in enumerate(noise)]
+    reply = Stage(PACK.manifest, NETWORKS, 1).execute({1: Request(packets, setup)})[1]
+    assert (reply.error, reply.time_s) == (None, 1.6)
 
 
 def test_a_camera_whose_every_frame_stands_alone_needs_no_flag_to_resume():

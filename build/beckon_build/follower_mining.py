@@ -10,7 +10,7 @@ import torch
 
 from beckon_backend.geometry import Box
 from beckon_backend.picture import Floats, Picture, Pixels
-from beckon_backend.routing import best_patches
+from beckon_backend.routing import hands_in
 from beckon_build.compose import View
 from beckon_build.dataset import Dataset, Pyramid, scene_pixels
 from beckon_build.networks import Follower
@@ -42,8 +42,8 @@ def mine_follower(pairs: Pairs, follower: Follower, rng: Random, batches: int) -
         with torch.inference_mode():
             maps = follower(torch.from_numpy(np.stack([trial.window for trial in batch]))).numpy()
         for trial, patches in zip(batch, maps, strict=True):
-            for found in best_patches(patches, _THRESHOLD, limit=2):
-                box = found.placed(trial.square, FOLLOW_PX).box
+            for found in hands_in(patches, trial.square, _THRESHOLD, limit=2):
+                box = found.box
                 if all(box.share_inside(h) < 0.3 or box.size < 0.3 * h.size for h in trial.hands):
                     rows.append([*trial.source, *box, found.score])
     return np.array(rows).reshape(-1, 7)

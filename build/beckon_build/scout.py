@@ -47,7 +47,7 @@ class Scout(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         """As `Spotter.forward`."""
-        score, box, moving_score, moving_box = self.logits(pictures).split([1, 4] * _MAPS, dim=1)
+        score, box, moving_score, moving_box = torch.split(self.logits(pictures), [1, 4] * _MAPS, 1)
         return torch.cat([score.sigmoid(), box, moving_score.sigmoid(), moving_box], dim=1)
 
 
@@ -59,12 +59,13 @@ def imitation_loss(teacher: nn.Module, scout: Scout, pictures: Tensor, ceiling: 
     with torch.no_grad():
         taught = teacher(pictures).unflatten(1, (_MAPS, -1))
         taught[:, 0, 0].clamp_(max=ceiling)
-    own = scout.logits(pictures).unflatten(1, (_MAPS, -1))
+    own = torch.unflatten(scout.logits(pictures), 1, (_MAPS, -1))
     score, own_logit = taught[:, :, 0], own[:, :, 0]
     weight = torch.maximum(score, own_logit.detach().sigmoid()) ** 1.5
     misjudged = weight * (own_logit - score.logit(1e-4)) ** 2
     misplaced = score**2 * (own[:, :, 1:] - taught[:, :, 1:]).abs().sum(2)
-    return (misjudged + misplaced).sum() / len(pictures)
+    total: Tensor = (misjudged + misplaced).sum()
+    return total / len(pictures)
 
 
 class ScoutExamples:

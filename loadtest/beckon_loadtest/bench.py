@@ -172,7 +172,7 @@ async def _time_beckon(
     else:
         replays = [await replay(server.address, clip, staggered(cameras))]
     spent_s = {"client": sum(own.cpu_s for own in replays), **(server_cpu_s(server) - before_s)}
-    frames = sum(own.frames for own in replays)
+    frames = sum(own.frames - own.shed for own in replays)
     for process, seconds in spent_s.items() if system == BECKON else ():
         result.cpu_ms_by_process[process].append(1000 * seconds / frames)
     result.cpu_ms[system].append(1000 * sum(spent_s.values()) / frames)

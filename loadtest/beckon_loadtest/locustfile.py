@@ -34,6 +34,8 @@ grpc.experimental.gevent.init_gevent()
 _CHURN_LIFE_S = (3.0, 9.0)
 _RETRY_S = 1.0
 _SPAWNS_PER_S = 20
+_TICK_S = 1.5
+"""Locust asks a shape once a second, so a stage is seen to begin late, and to end late."""
 _logger = logging.getLogger("beckon")
 _history = History()
 
@@ -125,6 +127,7 @@ def _begin(environment: Environment, **_: object) -> None:
             _reels(environment, environment.host)
         except (BeckonError, OSError) as error:
             _logger.error("%s", error)
+            environment.process_exit_code = 2
             sys.exit(2)
 
 
@@ -145,20 +148,23 @@ def _count_cameras(runner: Any) -> None:
 
 class _Shape(LoadTestShape):
     abstract = True  # or Locust would take it up unasked, and its page could set no users
-    _began_s: float | None = None
+    _stage, _stage_ends_s = 0, math.inf
 
     def reset_time(self) -> None:
-        self._began_s = None
+        self._stage, self._stage_ends_s = 0, math.inf
 
     def tick(self) -> tuple[int, float] | None:
+        """A stage's time runs from when all its cameras are there."""
         assert self.runner
         options = _options(self.runner.environment)
-        if self._began_s is None and self.runner.user_count:  # once the rehearsal is over
-            self._began_s = time.time()
-        stage = int((time.time() - (self._began_s or time.time())) // options.stage_s)
+        if time.time() >= self._stage_ends_s:
+            self._stage, self._stage_ends_s = self._stage + 1, math.inf
         plan = Plan(options.cameras, min(options.least, options.cameras), options.step)
-        cameras = SHAPES[options.shape](plan, max(stage, 0), _history)
-        return None if cameras is None else (cameras, _SPAWNS_PER_S)
+        if (cameras := SHAPES[options.shape](plan, self._stage, _history)) is None:
+            return None
+        if self.runner.user_count == cameras:
+            self._stage_ends_s = min(self._stage_ends_s, time.time() + options.stage_s - _TICK_S)
+        return cameras, _SPAWNS_PER_S
 
 
 @events.report_to_master.add_listener
@@ -176,10 +182,11 @@ def _take_tallies(data: dict[str, Any], **_: object) -> None:
 @events.quitting.add_listener
 def _conclude(environment: Environment, **_: object) -> None:
     options = _options(environment)
-    if isinstance(environment.runner, WorkerRunner) or not _history.tallies:
+    if isinstance(environment.runner, WorkerRunner) or environment.process_exit_code:
         return
     print(summary(_history, options.shape))
-    if options.report:
+    print(f"Cameras held a packet back for up to {options.hold_ms:g} ms, which counts as delay.")
+    if options.report and _history.levels():
         write_report(_history, Path(options.report))
         print(f"The plot and the results are in {options.report}.")
     environment.process_exit_code = int(not has_passed(_history, options.shape))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 import av
@@ -25,9 +25,13 @@ _ENCODERS = {
 
 
 def copy_of(clip: Path, folder: Path, size: str, codec: str) -> Path:
+    frames = islice(chain.from_iterable(map(_frames, repeat(clip))), FRAMES)
+    return _write(folder / f"{size} {codec}.mkv", frames, SIZES[size], codec)
+
+
+def _frames(clip: Path) -> Iterator[av.VideoFrame]:
     with av.open(str(clip)) as container:
-        frames = islice(container.decode(video=0), FRAMES)
-        return _write(folder / f"{size} {codec}.mkv", frames, SIZES[size], codec)
+        yield from container.decode(video=0)
 
 
 def crowd(folder: Path, hands: int) -> Path:

@@ -17,6 +17,9 @@ from anyio.from_thread import start_blocking_portal
 from beckon import AsyncClient, Client
 from beckon.server.embedded import EmbeddedServer
 from beckon.server.repository import Deployment
+from beckon.sources import blaming, existing
+from beckon.sources.video import open_video
+from beckon_backend.errors import ServerError
 from beckon_backend.pack import Pack
 from beckon_backend.picture import Pixels
 from beckon_loadtest import bench, samples
@@ -35,6 +38,8 @@ class Row(NamedTuple):
 
 
 def survey(clip: Path) -> Iterator[Row]:
+    with blaming(str(clip)):
+        open_video(existing(str(clip)))
     with TemporaryDirectory(prefix="beckon_survey_") as scratch:
         copies = [samples.copy_of(clip, Path(scratch), *form) for form in _COPIES]
         crowds = [samples.crowd(Path(scratch), hands) for hands in (0, 1, 4, 8)]
@@ -73,14 +78,12 @@ def _commands(video: Path) -> Iterator[Row]:
         ("evaluate", labels, f"--out={video.with_name('report')}"),
     ):
         command, start_s = [sys.executable, "-m", "beckon", name, *arguments], time.perf_counter()
-        with subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        ) as process:
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             said = process.stdout and process.stdout.readline()
             figures = {"s to its first line": time.perf_counter() - start_s} if said else {}
             process.communicate()
         if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, command)
+            raise ServerError(f"`beckon {name}` failed")
         figures["s in all"] = time.perf_counter() - start_s
         yield Row(
             f"beckon {name}", "local" if "--engine=local" in arguments else video.stem, figures
@@ -100,7 +103,11 @@ def _live(server: EmbeddedServer, video: Path) -> Iterator[Row]:
         before_s = sum(bench.server_cpu_s(server).values())
         replay, memory_mb = asyncio.run(watched(cameras))
         spent_s = replay.cpu_s + sum(bench.server_cpu_s(server).values()) - before_s
-        figures = {"CPU-ms": 1000 * spent_s / replay.frames, "shed": replay.shed, "MB": memory_mb}
+        figures = {
+            "CPU-ms": 1000 * spent_s / (replay.frames - replay.shed),
+            "shed": replay.shed,
+            "MB": memory_mb,
+        }
         yield Row("live", f"{cameras} x {video.stem}", figures)
 
 

@@ -87,7 +87,9 @@ class ThriftyCodec(Codec):
 
 
 def check_gpu(gpu: int) -> None:
-    _open(Setup(camera="probe", codec="h264"), gpu)
+    """PyAV would quietly use the CPU if FFmpeg had no CUDA decoder."""
+    if not _open(Setup(camera="probe", codec="h264"), gpu).is_hwaccel:
+        raise ServerError(f"FFmpeg cannot decode on GPU {gpu}: it was built without CUDA")
 
 
 def _open(setup: Setup, gpu: int | None = None, **options: str) -> av.VideoCodecContext:
@@ -111,7 +113,7 @@ def _open(setup: Setup, gpu: int | None = None, **options: str) -> av.VideoCodec
 
 def _coded(packet: Packet) -> _Coded:
     """A copy of FFmpeg's own has the padding that its readers need, and may outlive ours."""
-    coded: _Coded = av.Packet(len(packet.data))
+    coded = cast(_Coded, av.Packet(len(packet.data)))
     coded.update(cast(bytes, packet.data))
     coded.pts = packet.time_us
     return coded

@@ -270,7 +270,7 @@ class Reply(BaseModel):
         holding: Tracks whose gesture has fired and is still under way.
         shed: Frames dropped because the server is overloaded.
         lost: Frames dropped because they, or frames that they depend on, could not be decoded.
-        room: The most packets that the next request should hold, if the pack is a slow one.
+        room: The most packets that the next request should hold, lest it keep others waiting.
         look_hz: In a sequence's first reply: only the first frame of each such slot is examined.
         pack: What is being served. It answers a sequence that starts and ends with no packets.
         scores: From `classify` only: each label's probability.

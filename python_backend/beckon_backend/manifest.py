@@ -71,7 +71,7 @@ class SearchSettings(Strict):
 
     look_hz: Annotated[float, Field(gt=0, le=120)] = 15.0
     looks_per_glance: Annotated[int, Field(ge=1)] = 3
-    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.12
+    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.11
     moving_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.3
     follow_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.48
     zoom_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.17

@@ -6,11 +6,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from beckon_backend.clock import LONGEST_STEP_S
 from beckon_backend.contract import MAX_HOLD_S, Packet
 
 THRIFT_LAG_S = 0.15
 REST_LAG_S = 0.3
-_CATCHES_UP_IN_S = 1.0
+_CATCHES_UP_IN_S, _LEAST_SPARE = 1.0, 0.4
 _BUSY_MEMORY_S, _COST_MEMORY_S, _SHARE_MEMORY_S = 0.4, 1.0, 8.0
 _SATURATED, _STEP_GAIN = 0.7, 0.2
 _TURN = 0.25
@@ -50,12 +51,14 @@ class Overload:
         self._busy = self._worked_s = self._watched_s = 0.0
         self._worked_until_s = self._planned_s = -math.inf
 
-    def record_work(self, start_s: float, end_s: float, watched_s: float) -> None:
-        """`watched_s` is how much live video that work dealt with."""
+    def record_work(
+        self, start_s: float, end_s: float, live_share: float, watched_s: float
+    ) -> None:
+        """That share of the work went on live cameras, and dealt with `watched_s` of video."""
         self._busy *= math.exp((self._worked_until_s - start_s) / _BUSY_MEMORY_S)
         self._busy = 1 - (1 - self._busy) * math.exp((start_s - end_s) / _BUSY_MEMORY_S)
         kept = math.exp((self._worked_until_s - end_s) / _COST_MEMORY_S)
-        self._worked_s = kept * self._worked_s + end_s - start_s
+        self._worked_s = kept * self._worked_s + live_share * (end_s - start_s)
         self._watched_s = kept * self._watched_s + watched_s
         self._worked_until_s = end_s
 
@@ -67,7 +70,10 @@ class Overload:
         middle_s = sorted(packet.time_us for packet in packets)[len(packets) // 2] / 1e6
         newest_s, offset_s = max(packet.time_us for packet in packets) / 1e6, now_s - middle_s
         if load.reached_s is not None:
-            step_s = min(max((newest_s - load.reached_s) / len(packets), 1e-3), 2 * load.frame_s)
+            advance_s = newest_s - load.reached_s
+            if abs(advance_s - len(packets) * load.frame_s) > LONGEST_STEP_S + abs(advance_s) / 2:
+                load.offset_s = math.inf  # its clock has jumped
+            step_s = min(max(advance_s / len(packets), 1e-3), 2 * load.frame_s)
             load.frame_s += _STEP_GAIN * (step_s - load.frame_s)
         load.reached_s = newest_s
         # With time to spare, lateness comes from the network or a clock, and shedding is no cure.
@@ -88,8 +94,9 @@ class Overload:
         lag_s = sorted(load.lag_s for load in loads)[-1 - len(loads) // 4] if loads else 0.0
         if lag_s <= THRIFT_LAG_S and not any(load.is_resting for load in loads):
             return Relief.NONE
-        spare = max(1 + (REST_LAG_S - lag_s) / _CATCHES_UP_IN_S, 0)
-        room = spare * self._watched_s / self._worked_s if self._busy >= _SATURATED else math.inf
+        spare = max(1 + (REST_LAG_S - lag_s) / _CATCHES_UP_IN_S, _LEAST_SPARE)
+        is_known = self._busy >= _SATURATED and self._worked_s > 0
+        room = spare * self._watched_s / self._worked_s if is_known else math.inf
         _take_turns(loads, at_keyframe, room, is_late=lag_s > REST_LAG_S)
         return Relief.THRIFT
 

@@ -51,8 +51,14 @@ class PoseFinder:
             picture, time_s, [n for n in found if n not in too_fast], room
         )
         self._postponed = (too_fast + postponed)[:_MOST_POSTPONED]
+        self._judged = chosen
+        return (yield from self.zoom_on(picture, chosen, holds))
+
+    def zoom_on(
+        self, picture: Picture, chosen: list[Candidate], holds: Sequence[Hold]
+    ) -> Task[list[Candidate]]:
         hands = yield from self._looker.zoom(picture, chosen)
-        self._judged, self._accepted, unowned = chosen, [], []
+        self._accepted, unowned = [], []
         for hand in hands:
             if hold := owner(hand, holds):
                 hold.aim(hand)

@@ -20,6 +20,7 @@ _STIRS_FOR_S = 0.4
 """After it has stopped, which is when some strokes are first known for swipes."""
 _LOWERED_FOR_S, _RESTED_FOR_S = 0.4, 1.2
 """Either is a rest, after which a stroke need not be the way back from the last."""
+_SETTLES_FOR_S = 0.25
 _SLIPPED_BELOW = 0.62
 """A share of its belief."""
 _SEARCH_OFFSET = 1.25
@@ -41,7 +42,7 @@ class Pursuit:
         self.belief, self.born_s = hand.score, time_s
         self.seen_s = self.stirred_s = time_s if hand.score else -math.inf
         self.raised_s = self.seen_s if self.trail.last.points_y < RAISED else -math.inf
-        self.afresh_s = -math.inf
+        self.afresh_s, self._fast_s = -math.inf, time_s
         self._as_last_seen: Thumbnail | None = None
 
     @property
@@ -72,6 +73,11 @@ class Pursuit:
     def precedence(self) -> float:
         """Of two tracks that want one hand, the likelier that had it last keeps it."""
         return (self.belief + 0.1) * (0.6 if self.is_lost else 1)
+
+    def is_settling(self, time_s: float) -> bool:
+        """Clearly a raised hand, which has just slowed, and so may be taking up a pose."""
+        is_raised = self.belief > _CLEAR_BELIEF and self.raised_s == time_s
+        return is_raised and self.speed < _FAST and time_s - self._fast_s < _SETTLES_FOR_S
 
     def is_stirring(self, time_s: float) -> bool:
         return time_s - self.stirred_s < _STIRS_FOR_S
@@ -142,11 +148,14 @@ class Pursuit:
         self.trail.shift_to(time_s - _COASTS_FOR_S / 2)
         self.seen_s = self.stirred_s = self.raised_s = self.trail.last.time_s
         self.afresh_s = -math.inf
+        self._fast_s = -math.inf
         self.born_s, self._as_last_seen = min(self.born_s, self.seen_s), None
 
     def _record(self, mark: Mark) -> None:
         self.trail.add(mark)
         self.seen_s = mark.time_s
+        if self.speed > _FAST:
+            self._fast_s = mark.time_s
         if mark.points_y < RAISED:
             self.raised_s = mark.time_s
         if self.trail.strayed(_STIRRED_WITHIN_S) > _STIRRED_HANDS:

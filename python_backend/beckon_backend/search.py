@@ -22,7 +22,7 @@ _MOST_PEAKS = 64
 _CALL_IN_PX = 5000
 """What a call to the detector costs, as the pixels that it could search in that time."""
 LARGEST_SHEET_PX = 2560
-"""The longest side of a sheet, for a frame of up to 4096 px."""
+"""The longest side of a sheet, for a frame of up to 4096 px a side."""
 
 
 class _Tile(NamedTuple):
@@ -118,7 +118,7 @@ def _tiles_at(picture: Picture, level: int, regions: list[Box]) -> Iterator[_Til
     grown = (
         Box(x0 - _MARGIN_PX, y0 - _MARGIN_PX, x1 + _MARGIN_PX, y1 + _MARGIN_PX)
         for x0, y0, x1, y1 in (region.scaled(0.5**level) for region in regions)
-        if max(x1 - x0, y1 - y0) >= _LEAST_REGION_PX
+        if level == 1 or max(x1 - x0, y1 - y0) >= _LEAST_REGION_PX
     )
     for box in _merged(box.clipped(width, height) for box in grown):
         # Starting on the network's own grid gives a hand the same answer in any tile.

@@ -15,6 +15,8 @@ from beckon_backend.window.manifest import WindowManifest
 from beckon_backend.window.pace import Pace
 
 _SILENT_S = 2.0
+_ROOM_BESIDE_LIVE = 4
+"""Packets in a file's request, since live cameras wait while it is answered."""
 _logger = logging.getLogger(__name__)
 
 
@@ -82,17 +84,30 @@ class Stage:
             elif seat := self._seats.get(sequence):
                 seat.heard_s = end_s
             replies[sequence] = as_reply(outcome)
-        watched_s = sum(
-            load.frame_s * (len(requests[sequence].packets) - replies[sequence].shed)
-            for sequence, load in live.items()
-        )
-        self._overload.record_work(start_s, end_s, watched_s)
-        if pace:
-            pace.record_round(end_s - start_s, sum(len(own.packets) for own in requests.values()))
-            self._plan()
-            for sequence in requests.keys() - live.keys():
-                replies[sequence].room = pace.room(self.cameras)
+        self._account(live, requests, replies, start_s, end_s)
         return replies
+
+    def _account(
+        self,
+        live: dict[int, Load],
+        requests: Mapping[int, Request],
+        replies: dict[int, Reply],
+        start_s: float,
+        end_s: float,
+    ) -> None:
+        """Note what the round cost, and tell each file how much it may send next."""
+        frames = {key: len(own.packets) - replies[key].shed for key, own in requests.items()}
+        live_share = sum(map(frames.__getitem__, live)) / max(sum(frames.values()), 1)
+        watched_s = sum(load.frame_s * frames[key] for key, load in live.items())
+        self._overload.record_work(start_s, end_s, live_share, watched_s)
+        if self._pace:
+            self._pace.record_round(end_s - start_s, sum(frames.values()))
+            self._plan()
+        if files := requests.keys() - live.keys():
+            is_shared = any(seat.camera.setup.live for seat in self._seats.values())
+            room = self._pace.room(self.cameras) if self._pace else _ROOM_BESIDE_LIVE * is_shared
+            for key in files:
+                replies[key].room = room
 
     def _reliefs(
         self, asking: dict[int, Load], requests: Mapping[int, Request], now_s: float

@@ -81,6 +81,8 @@ class Tracker:
             posing = yield from self._poses.zoom(
                 picture, time_s, posing, changes, self.holds, flying
             )
+        elif settling := self._settling(time_s):
+            posing = yield from self._poses.zoom_on(picture, settling, self.holds)
         stale = [hold for hold in self.holds if hold.wants_look(picture, time_s, is_glance)]
         for sighting in (yield from self._poses.look(picture, time_s, stale, posing)):
             self._admit_posing(picture, time_s, sighting, changes)
@@ -114,6 +116,11 @@ class Tracker:
                 resting.append(pursuit.box)
         return due, resting
 
+    def _settling(self, time_s: float) -> list[Candidate]:
+        """Hands that need not wait for the next glance to be looked at."""
+        pursuits = (track.movement.pursuit for track in self.tracks if not track.hold)
+        return [Candidate(own.belief, own.box) for own in pursuits if own.is_settling(time_s)]
+
     def _is_part(self, track: Track) -> bool:
         """Whether it has slid onto a finger, or the heel, of a hand that another track has."""
         return not (track.hold or track.is_lost or track.movement.gate.is_open) and any(
@@ -141,7 +148,9 @@ class Tracker:
             track.hold.see(picture, sighting)
         elif self._poses.room(self.holds):
             track = track or self._begin(time_s, Candidate(0, box))
-            has_arrived = bool(changes and not changes.is_new_scene and changes.touch(box))
+            # Between glances, only a hand that was followed here is looked at.
+            has_arrived = changes is None and track.movement.pursuit.is_settling(time_s)
+            has_arrived |= bool(changes and not changes.is_new_scene and changes.touch(box))
             has_arrived = has_arrived and not self._recall.is_unchanged(picture, box)
             track.hold = Hold(self._manifest, picture, time_s, sighting, has_arrived)
         if track and not track.movement.pursuit.box.overlaps(box):

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from beckon.server.repository import Deployment
-from beckon_backend.errors import InputError
+from beckon_backend.errors import InputError, ServerError
 from beckon_backend.manifest import Signature
 from beckon_backend.runtime import load_networks
 from beckon_backend.targets import MODEL_FILES, named_for
@@ -28,13 +28,18 @@ def build_models(deployment: Deployment, repository: Path) -> Iterator[tuple[str
     for name, module in modules_of(pack, torch.float16 if is_plan else torch.float32).items():
         signature = named_for(target, pack.manifest.networks[name])
         path = repository / name / "1" / MODEL_FILES[target]
-        if is_plan:
-            write_plan(module, signature, device, path)
-        else:
-            write_torchscript(module, signature, path)
-        exported = Plan(path, signature, device) if is_plan else TorchScript(path, device)
         original = partial(load_networks(pack, [name]), name)
-        yield name, parity.check(name, signature, original, exported.run, tolerance)
+        try:
+            if is_plan:
+                write_plan(module, signature, device, path)
+            else:
+                write_torchscript(module, signature, path)
+            exported = Plan(path, signature, device) if is_plan else TorchScript(path, device)
+            difference = parity.check(name, signature, original, exported.run, tolerance)
+        except RuntimeError as error:
+            cause = str(error).strip().rpartition("\n")[2]
+            raise ServerError(f"the {name} could not be built for {target}: {cause}") from error
+        yield name, difference
 
 
 def write_torchscript(module: nn.Module, signature: Signature, path: Path) -> None:

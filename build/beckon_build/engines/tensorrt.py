@@ -60,6 +60,8 @@ class Plan:
         self._runtime = tensorrt.Runtime(tensorrt.Logger(tensorrt.Logger.ERROR))
         with torch.cuda.device(device):
             self._engine = self._runtime.deserialize_cuda_engine(path.read_bytes())
+            if self._engine is None:
+                raise RuntimeError("TensorRT could not load the plan")
             self._context = self._engine.create_execution_context()
 
     def run(self, batch: Pixels) -> Sequence[Floats]:

@@ -64,6 +64,8 @@ def bench(
     if dynamic_gestures and not peer_python:
         raise InputError("--dynamic-gestures needs --peer-python")
     if survey:
+        if pack or instances or networks != "inline":
+            raise InputError("a survey is of the shipped pack, with its default settings")
         _survey(clips[-1], as_json)
         return
     chosen = options.given(max_cameras=2 * cameras, networks=networks, instances=instances)

@@ -21,7 +21,9 @@ _INSTANCES_HELP = "Processes that decode and track. Each fills a core. The defau
 _Decode = Annotated[
     Literal["cpu", "cuda"] | None, typer.Option(help="Where H.264 and H.265 are decoded (cpu).")
 ]
-_Gpus = Annotated[str | None, typer.Option(metavar="0,1", help="Which GPUs to use, if not all.")]
+_Gpus = Annotated[
+    str | None, typer.Option(metavar="0,1", help="The default is all; for decoding, 0.")
+]
 _Port = Annotated[int, typer.Option(min=0, max=65535, help="On loopback. 0 takes a free one.")]
 
 

@@ -12,11 +12,12 @@ import triton_python_backend_utils as triton
 from beckon_backend.codec import check_gpu
 from beckon_backend.contract import REPLY, Reply, to_tensor
 from beckon_backend.driver import Networks, in_parts
-from beckon_backend.errors import ServerError
+from beckon_backend.errors import InputError, ServerError
 from beckon_backend.manifest import Signature
 from beckon_backend.pack import DEFAULT_PACK, Pack
 from beckon_backend.picture import Floats, Pixels
 from beckon_backend.runtime import load_networks
+from beckon_backend.search import LARGEST_SHEET_PX
 from beckon_backend.targets import Target, named_for
 
 
@@ -40,8 +41,7 @@ class ModelContext:
     def networks(self) -> Networks:
         if self.parameters["networks"] == "inline":
             return self.load()
-        target, signatures = cast(Target, self.parameters["target"]), self.pack.manifest.networks
-        return _NetworksByBls({name: named_for(target, own) for name, own in signatures.items()})
+        return _NetworksByBls(cast(Target, self.parameters["target"]), self.pack.manifest.networks)
 
     def decoding_gpu(self) -> int | None:
         """Instances share the GPUs out by the number that ends their names."""
@@ -57,10 +57,13 @@ class ModelContext:
 
 
 class _NetworksByBls:
-    def __init__(self, signatures: dict[str, Signature]) -> None:
-        self._signatures = signatures
+    def __init__(self, target: Target, signatures: dict[str, Signature]) -> None:
+        self._signatures = {name: named_for(target, own) for name, own in signatures.items()}
+        self._is_bounded = target == "tensorrt"
 
     def __call__(self, network: str, batch: Pixels) -> Sequence[Floats]:
+        if self._is_bounded and max(batch.shape[1:]) > LARGEST_SHEET_PX:
+            raise InputError("TensorRT plans take frames of up to 4096 px a side")
         return in_parts(self._ask, network, batch, self._signatures[network].max_batch)
 
     def _ask(self, network: str, batch: Pixels) -> Sequence[Floats]:
