@@ -175,8 +175,8 @@ def test_gestures_that_are_switched_off_are_not_reported_and_hold_up_no_palm(eve
     swipe, palm = events_of(frames)
     assert events_of(frames, gestures=["wave"]) == []
     assert_same_events(events_of(frames, gestures=["swipe_left"]), [swipe])
-    [prompt] = events_of(frames, gestures=["palm"])
-    assert prompt.time_s < palm.time_s - 0.15
+    [prompt] = events_of([own for own in frames if own[0] > 2], gestures=["palm"])
+    assert prompt.time_s + 2 < palm.time_s - 0.15
 
 
 def test_a_swipe_belongs_to_the_zone_that_it_began_in(events_of):

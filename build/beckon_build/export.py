@@ -17,8 +17,8 @@ from beckon_build.onnx_files import WEIGHTS_FILE, as_onnx
 from beckon_build.pair_examples import FOLLOW_IN_HANDS, FOLLOW_PX
 from beckon_build.windows import WINDOW_PX, ZOOM
 
-_ODDS = {WAVE: 0.65} | {name: 1.4 for name in MOVEMENTS if name and name.startswith("swipe")}
-"""Clicking fingers pass for a small wave, and a real one goes on. A swipe has one chance."""
+_ODDS = {WAVE: 0.65}
+"""Clicking fingers pass for a small wave. A real one goes on, and is only a little later."""
 _LOOK_IN_HANDS = 1.5
 """A little tighter than in training, since too wide a window costs more than too narrow a one."""
 

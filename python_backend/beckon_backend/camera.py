@@ -108,6 +108,8 @@ class Camera:
             elif tick := self._clock.tick(frame.time_s, slowdown):
                 picture = frame.picture(settings.rotation, settings.mirror)
                 outcome = yield from watcher.examine(picture, frame.time_s, tick)
+                if tick.is_glance:
+                    self._clock.is_sparing = outcome.was_dear
                 self._record(frame.time_s, outcome, reply)
 
     def _examine_waiting(self, slowdown: int, reply: Reply) -> Task[None]:

@@ -94,8 +94,8 @@ class _Spaced:
 
 
 def _clearest_hand(manifest: StreamingManifest, looker: Looker, picture: Picture) -> Task[Floats]:
-    candidates, _ = yield from search(picture, picture, [picture.bounds], manifest.search)
-    hands = yield from looker.zoom(picture, candidates[:_MOST_CANDIDATES])
+    found = yield from search(picture, picture, [picture.bounds], manifest.search)
+    hands = yield from looker.zoom(picture, found.posing[:_MOST_CANDIDATES])
     first = yield from looker.look(picture, hands)
     second = yield from looker.look(
         picture, [Candidate(s.backing, s.box) for s in first], flip=True

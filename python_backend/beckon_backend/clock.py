@@ -30,12 +30,16 @@ def slot_at(time_s: float, rate_hz: float) -> int:
 
 
 class Clock:
-    """Picks the first frame of each slot of `1 / look_hz` seconds."""
+    """Picks the first frame of each slot of `1 / look_hz` seconds.
+
+    Attributes:
+        is_sparing: While it is set, glances are one look further apart.
+    """
 
     def __init__(self, look_hz: float, looks_per_glance: int = 1) -> None:
         self.look_hz, self._looks_per_glance = look_hz, looks_per_glance
         self._last_s: float | None = None
-        self._doubted = self._broken = False
+        self._doubted = self._broken = self.is_sparing = False
 
     def mark_gap(self) -> None:
         self._broken = True
@@ -64,7 +68,7 @@ class Clock:
         if slot <= last_slot:
             return None
         self._last_s = time_s
-        per_glance = self._looks_per_glance
+        per_glance = self._looks_per_glance + self.is_sparing
         # One frame is never enough for an event, however few frames there are.
         step_s = min(time_s - last_s, 2 * look_s)
         return Tick(step_s, slot // per_glance > last_slot // per_glance, None)

@@ -51,6 +51,8 @@ class SearchSettings(Strict):
         look_hz: How often a followed hand is classified. Cost rises in proportion.
         looks_per_glance: The detector runs on one in this many of those frames. More saves
             detector time, and adds half the interval to the mean delay.
+        dear_glance_px: After the detector has searched more of its own pixels than this, it waits
+            one look longer. What changes so much is near, and is seldom missed.
         threshold: The least detector score that earns a zoom. Lower finds smaller hands, and
             spends more on clutter.
         moving_threshold: The same, for a moving hand and a look by the follower.
@@ -70,8 +72,9 @@ class SearchSettings(Strict):
     """
 
     look_hz: Annotated[float, Field(gt=0, le=120)] = 15.0
-    looks_per_glance: Annotated[int, Field(ge=1)] = 3
-    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.11
+    looks_per_glance: Annotated[int, Field(ge=1)] = 2
+    dear_glance_px: Annotated[int, Field(ge=0)] = 24_000
+    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.08
     moving_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.3
     follow_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.48
     zoom_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.17
@@ -79,7 +82,7 @@ class SearchSettings(Strict):
     motionless_odds: Annotated[float, Field(gt=0, le=1)] = 0.1
     outshone_odds: Annotated[float, Field(gt=0, le=1)] = 0.05
     unseen_odds: Annotated[float, Field(gt=0, le=1)] = 0.55
-    hands: Annotated[int, Field(ge=1, le=16)] = 8
+    hands: Annotated[int, Field(ge=1, le=16)] = 12
     steady_hands: _Positive = 0.4
     unfiltered_frames: Annotated[int, Field(ge=0, le=512)] = 64
 

@@ -18,8 +18,6 @@ _LESSER, _ALIKE = 0.75, 0.9
 _ECHOES_FOR_S = 1.0
 _MOVED_HANDS, _MOVED_WITHIN_S = 0.3, 0.8
 _READ_ABOVE = 0.45
-_TRUSTED_BELIEF, _DISTRUST = 0.72, 6
-"""Below that belief, the odds of a gesture fall as this power of it."""
 _READ_LOWERED_S = 0.6
 """A wide circle ends with the arm hanging."""
 
@@ -100,7 +98,7 @@ class MotionReader:
                 scores, age, first = all_scores[best], ages[best], first + len(own)
                 is_outshone = any(other.outshines(movement) for other in due)
                 odds = self._odds * (self._outshone_odds if is_outshone else 1)
-                odds *= min(movement.pursuit.belief / _TRUSTED_BELIEF, 1) ** _DISTRUST
+                odds *= movement.pursuit.odds(time_s)
                 weighed = scores * reweighing(float(scores.sum()), odds)
                 firing = movement.update(time_s, step_s, weighed, float(age[0]))
                 if firing and not any(m.is_echoed_by(movement, firing, time_s) for m in movements):

@@ -23,6 +23,7 @@ _LOWERED_FOR_S, _RESTED_FOR_S = 0.4, 1.2
 _SETTLES_FOR_S = 0.25
 _SLIPPED_BELOW = 0.62
 """A share of its belief."""
+_YOUNG_S, _TRUSTED_BELIEF, _DISTRUST = 0.6, 0.72, 6
 _SEARCH_OFFSET = 1.25
 
 
@@ -78,6 +79,11 @@ class Pursuit:
         """Clearly a raised hand, which has just slowed, and so may be taking up a pose."""
         is_raised = self.belief > _CLEAR_BELIEF and self.raised_s == time_s
         return is_raised and self.speed < _FAST and time_s - self._fast_s < _SETTLES_FOR_S
+
+    def odds(self, time_s: float) -> float:
+        """A track that is both new and doubtful is most often a walker's head or knee."""
+        is_young = time_s - self.born_s < _YOUNG_S
+        return min(self.belief / _TRUSTED_BELIEF, 1) ** _DISTRUST if is_young else 1.0
 
     def is_stirring(self, time_s: float) -> bool:
         return time_s - self.stirred_s < _STIRS_FOR_S

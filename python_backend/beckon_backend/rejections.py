@@ -9,7 +9,7 @@ from beckon_backend.picture import Picture
 from beckon_backend.routing import Candidate
 
 _STRONG = 0.33
-_WEAK_PER_S, _MOST_WEAK = 5.0, 6.0
+_WEAK_PER_S, _MOST_WEAK = 7.0, 6.0
 _BETTER_BY, _SAME_SPOT_IOU = 0.08, 0.3
 _SURELY_WAITS_S, _MAY_WAIT_S = 0.3, (0.3, 0.9, 2.5)
 """Whatever it looks like; and while it looks the same, after each further rejection."""

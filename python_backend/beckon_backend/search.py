@@ -44,19 +44,18 @@ class Found(NamedTuple):
 
     posing: list[Candidate]
     moving: list[Candidate]
+    searched_px: int = 0
 
 
 def search(
     picture: Picture, past: Picture, regions: list[Box], settings: SearchSettings
 ) -> Task[Found]:
     """In or near `regions`. `past` is the picture of a moment before."""
-    found = Found([], [])
+    posing, moving, searched_px = list[Candidate](), list[Candidate](), 0
     for places, shape in _sheets(picture, regions):
-        for hands, own in zip(
-            found, (yield from _scan(picture, past, places, shape, settings)), strict=True
-        ):
-            hands.extend(own)
-    return Found(*map(distinct, found))
+        yield from _scan(picture, past, places, shape, settings, (posing, moving))
+        searched_px += math.prod(shape)
+    return Found(distinct(posing), distinct(moving), searched_px)
 
 
 def _sheets(picture: Picture, regions: list[Box]) -> list[tuple[_Places, tuple[int, int]]]:
@@ -82,8 +81,9 @@ def _scan(
     places: _Places,
     shape: tuple[int, int],
     settings: SearchSettings,
-) -> Task[Found]:
-    found = Found([], [])
+    found: tuple[list[Candidate], ...],
+) -> Task[None]:
+    """Adds the peaks of each of the detector's maps to its list in `found`."""
     sheet = np.full((1, *shape, 4), GREY, np.uint8)
     for (level, x, y, width, height), (left, top) in places.items():
         part = picture.reduced(level, past, np.s_[y : y + height, x : x + width])
@@ -97,7 +97,6 @@ def _scan(
             for (level, x, y, width, height), (left, top) in places.items():
                 if 0 <= across - left < width and 0 <= down - top < height:
                     hands.append(peak.placed(((x - left) << level, (y - top) << level), 1 << level))
-    return found
 
 
 def _levels(picture: Picture) -> Iterator[int]:

@@ -16,7 +16,7 @@ from beckon_backend.posing import PoseFinder, owner
 from beckon_backend.pursuit import Pursuit
 from beckon_backend.routing import Candidate
 from beckon_backend.scenery import Scenery
-from beckon_backend.search import search
+from beckon_backend.search import Found, search
 from beckon_backend.track import Track
 
 MOST_TRACKS = 16
@@ -54,20 +54,23 @@ class Tracker:
         self._changes.reset()
         self._poses.forget_picture()
 
-    def update(self, picture: Picture, time_s: float, is_glance: bool) -> Task[None]:
-        """Bring every track up to date and, on a glance, begin new ones."""
+    def update(self, picture: Picture, time_s: float, is_glance: bool) -> Task[int]:
+        """Bring every track up to date and, on a glance, begin new ones.
+
+        Returns how many pixels the detector was given.
+        """
         past, self._past = self._past or picture, picture
-        changes, posing, moving = None, list[Candidate](), list[Candidate]()
+        changes, found = None, Found([], [])
         self._recall.update(picture, time_s)
         if is_glance:
             changes = self._changes.update(picture)
             self._scenery.update(picture, time_s, changes)
         if changes:
-            maps = yield from search(picture, past, changes.boxes(), self._manifest.search)
-            posing, moving = (
-                [new for new in found if changes.touch(new.box) and self._allows(new.box)]
-                for found in maps
-            )
+            found = yield from search(picture, past, changes.boxes(), self._manifest.search)
+        posing, moving = (
+            [new for new in hands if changes and changes.touch(new.box) and self._allows(new.box)]
+            for hands in (found.posing, found.moving)
+        )
         spotted = []
         if self._follows:
             due, resting = self._due(picture, time_s, is_glance)
@@ -88,6 +91,7 @@ class Tracker:
             self._admit_posing(picture, time_s, sighting, changes)
         for hand in spotted:
             self._admit_moving(picture, time_s, hand)
+        return found.searched_px
 
     def over(self, time_s: float) -> list[Track]:
         """The tracks to let go: the idle, the lost, and the least worthy of any too many."""

@@ -43,15 +43,16 @@ class Watcher:
 
     def examine(self, picture: Picture, time_s: float, tick: Tick) -> Task[Outcome]:
         cut_short = self._cross_any_gap(time_s, tick, (picture.width, picture.height))
-        yield from self._tracker.update(picture, time_s, tick.is_glance)
+        searched_px = yield from self._tracker.update(picture, time_s, tick.is_glance)
+        was_dear = searched_px > self._search.dear_glance_px
         if not self.tracks:
-            return Outcome([], cut_short)
+            return Outcome([], cut_short, was_dear)
         firings = yield from self._reader.read(
             [track.movement for track in self.tracks], self.size, time_s, tick.step_s
         )
         fired = [_moved(t, own) for t, own in zip(self.tracks, firings, strict=True) if own]
         fired += self._held(time_s, tick.step_s)
-        return Outcome(fired, cut_short + self._drop(self._tracker.over(time_s)))
+        return Outcome(fired, cut_short + self._drop(self._tracker.over(time_s)), was_dear)
 
     def finish(self) -> Outcome:
         """Only a pose can fire late."""

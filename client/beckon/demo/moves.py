@@ -30,7 +30,7 @@ def _circle(time_s: float) -> tuple[float, float]:
 
 
 MOVES: dict[str, Route] = {
-    "swipe_left": _stroke((-0.9, 0.4), (1.9, 0.4), _READY_S),
+    "swipe_left": _stroke((-0.9, 0.4), (2.2, 0.4), _READY_S),
     "swipe_right": _stroke((1.6, 0.5), (-1.0, 0.5), _READY_S),
     "swipe_up": _stroke((0, 0.6), (0, -1.4), 1.7 * _READY_S),
     "swipe_down": _stroke((0, -1.4), (0, 0.6), 1.7 * _READY_S),
