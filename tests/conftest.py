@@ -7,7 +7,8 @@ from hypothesis import settings
 import blobs
 import clips
 from beckon import Client, Settings
-from serving import ROOT, beckon, running_server
+from beckon_loadtest import rig
+from serving import ROOT, beckon, need, running_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -73,3 +74,31 @@ def window_pack(blob_data):
     done = beckon("train", "--recipe", recipe, *inputs, "--out", blob_data / "pack")
     assert done.returncode == 0, done.stderr
     return blob_data / "pack"
+
+
+@pytest.fixture
+def rtsp(tmp_path):
+    need("mediamtx")
+    with rig.mediamtx(tmp_path) as running:
+        yield running
+
+
+@pytest.fixture
+def broker(tmp_path):
+    need("mosquitto")
+    with rig.mosquitto(tmp_path) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def certs(tmp_path_factory):
+    done = beckon("certs", folder := tmp_path_factory.mktemp("venue") / "certs")
+    assert done.returncode == 0, done.stderr
+    return folder
+
+
+@pytest.fixture(scope="session")
+def peace(tmp_path_factory):
+    """One pose in each turn of three seconds, with a keyframe every second."""
+    frames = clips.perform(("rest", 1), ("peace", 1.2), ("rest", 0.8))
+    return clips.write(tmp_path_factory.mktemp("clips") / "peace.mp4", frames)

@@ -1,16 +1,13 @@
 """Ways for a test to start the real server, and to talk to it as a stranger's client would."""
 
 import json
+import os
 import subprocess
-import sys
-import time
-import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from anyio.from_thread import start_blocking_portal
-from prometheus_client.parser import text_string_to_metric_families
 from tritonclient import grpc as triton
 from tritonclient.utils import np_to_triton_dtype
 
@@ -18,10 +15,12 @@ from beckon.engines.wire import new_sequence_id
 from beckon.server.embedded import EmbeddedServer
 from beckon.server.install import why_unavailable
 from beckon.server.repository import Deployment
+from beckon_backend.errors import InputError
 from beckon_backend.pack import Pack
+from beckon_loadtest import rig
 
 ROOT = Path(__file__).parent.parent
-BECKON = [sys.executable, "-m", "beckon"]
+BECKON, eventually = rig.BECKON, rig.wait_for
 
 
 @contextmanager
@@ -44,23 +43,17 @@ def printed_events(output):
 
 
 def metric(server, name, **labels):
-    with urllib.request.urlopen(server.metrics_url) as page:
-        families = text_string_to_metric_families(page.read().decode())
-        values = [
-            sample.value
-            for family in families
-            for sample in family.samples
-            if name in (sample.name, family.name) and labels.items() <= sample.labels.items()
-        ]
-    assert values, f"no metric {name}{labels}"
-    return sum(values)
+    found = rig.figures(server.metrics_url, name, **labels)
+    assert found, f"no metric {name}{labels}"
+    return found[""]
 
 
-def eventually(condition, timeout_s=60):
-    give_up_s = time.monotonic() + timeout_s
-    while not condition():
-        assert time.monotonic() < give_up_s, "the condition never held"
-        time.sleep(0.05)
+def need(*programs):
+    """Skips a test whose real parts are not installed. In CI that is a failure."""
+    try:
+        return [rig.installed(program) for program in programs][-1]
+    except InputError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
 
 
 class Stranger:

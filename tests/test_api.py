@@ -11,7 +11,8 @@ import beckon
 import clips
 from beckon import AsyncClient, InputError
 from beckon.engines.local import LocalEngine
-from beckon.pump import Job, pump
+from beckon.pump import pump
+from beckon.relay import Job
 from beckon.sources import webcam
 from beckon_backend.pack import Pack
 from beckon_loadtest.paced import PacedSource

@@ -11,6 +11,7 @@ from beckon import Client, InputError, ServerError, Settings
 from beckon.sources import webcam
 from beckon_backend.contract import MAX_REQUEST_PACKETS, Gesture, Packet, Request, Setup, to_tensor
 from beckon_backend.pack import Pack
+from beckon_loadtest.rig import free_port
 from clips import assert_same_events, film, write
 from serving import Stranger, beckon, printed_events
 
@@ -101,8 +102,11 @@ def test_a_damaged_packet_that_the_client_decodes_is_counted(local, tmp_path):
 
 
 def test_a_password_in_a_url_is_not_repeated(local):
-    with pytest.raises(InputError, match=r"^rtsp://door/live: is a URL"):
-        list(local.events("rtsp://admin:secret@door/live?password=secret"))
+    place = f"127.0.0.1:{free_port()}"
+    for scheme, cause in (("rtsp", "cannot be reached"), ("ftp", "is not a camera's URL")):
+        with pytest.raises(InputError, match=f"^{scheme}://{place}: {cause}") as caught:
+            list(local.events(f"{scheme}://admin:se/c@ret@{place}/secret?password=secret"))
+        assert "secret" not in str(caught.value) + str(caught.value.__cause__)
 
 
 def test_a_corrupt_packet_costs_its_camera_frames_until_a_keyframe_and_no_other(

@@ -71,10 +71,10 @@ def test_a_signal_leaves_no_process_and_nothing_in_shared_memory(
 
 def test_serve_answers_and_stops_cleanly_with_a_stream_still_open(server, clip):
     before = leftovers()
-    command = [*BECKON, "serve", "--grpc-port", "0", "--metrics-port", "0"]
+    command = [*BECKON, "serve", "--grpc-port", "0", "--metrics-port", "0", "--drain-s", "1"]
     in_background = ["sh", "-c", 'trap "" INT; exec "$@"', "sh", *command]  # as `serve &` is
     with subprocess.Popen(in_background, stderr=subprocess.PIPE, text=True) as serve:
-        address = serve.stderr.readline().split()[3].rstrip(",")
+        address = serve.stderr.readline().split()[5].rstrip(",")
         with Client(address) as client, client.camera() as camera:
             assert clips.names(client.events(clip)) == clips.GESTURES
             camera.send(clips.FIGURE.frame(0))

@@ -2,7 +2,6 @@
 
 import json
 import math
-import socket
 import subprocess
 import sys
 import time
@@ -25,6 +24,7 @@ from beckon_backend.stage import Stage
 from beckon_loadtest import streaming
 from beckon_loadtest.launching import LOCUSTFILE
 from beckon_loadtest.reel import Expectations, Reel
+from beckon_loadtest.rig import free_port
 from beckon_loadtest.shapes import SHAPES, Plan
 from beckon_loadtest.tally import History, Tally
 from beckon_loadtest.verdict import has_passed
@@ -49,11 +49,6 @@ def history_of(*stretches):
             history.tallies[second].frames_by_camera["all"] = 30 * cameras
             second += 1
     return history
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import clips
 from beckon import Settings
 from beckon.feeds import Backlog
+from beckon.sources.footage import Footage
 from beckon_backend.camera import Camera
 from beckon_backend.contract import ErrorCode, Packet, Request, Setup
 from beckon_backend.driver import Call, drive
@@ -154,10 +155,12 @@ def test_a_camera_whose_every_frame_stands_alone_needs_no_flag_to_resume():
 
 def test_a_clients_backlog_is_bounded_and_resumes_at_a_flagged_keyframe():
     backlog = Backlog()
+    backlog.begin(Footage("h264", None))
     for index in range(1000):
-        backlog.add(Packet(b"x", index, int(index % 50 == 0)))
-    packets, shed = backlog.take()
-    assert 0 < len(packets) <= 120
+        backlog.add(Packet(b"x", index, int(index % 50 == 0)), index / 30)
+    _, packets, shed, arrived_s = backlog.take()
+    assert 0 < len(packets) <= 76
     assert shed + len(packets) == 1000
     assert packets[0].is_keyframe
     assert packets[0].follows_gap
+    assert arrived_s == packets[0].time_us / 30

@@ -3,7 +3,7 @@
 from beckon.aio import AsyncCamera, AsyncClient
 from beckon.events import Event, Update
 from beckon.sync import Camera, Client
-from beckon_backend.contract import Settings, TrackState
+from beckon_backend.contract import Settings, TrackState, Zone
 from beckon_backend.errors import BeckonError, InputError, ServerError, ServerFullError
 from beckon_backend.geometry import Box
 
@@ -21,4 +21,5 @@ __all__ = [
     "Settings",
     "TrackState",
     "Update",
+    "Zone",
 ]

@@ -12,10 +12,11 @@ from typing import Literal, Self
 import numpy as np
 
 from beckon.engines import Engine
+from beckon.engines.hosting import EngineName, hosting
 from beckon.events import Event, Update
-from beckon.pump import Job, pump, save_paths
+from beckon.pump import pump, save_paths
+from beckon.relay import Job
 from beckon.sequence import Sequence, error_of, pack_served
-from beckon.server.install import why_unavailable
 from beckon.sources import Source, SourceName, blaming, check_fps, name_sources
 from beckon.sources.depth import depth_format
 from beckon.sources.footage import checked_setup, raw_codec, raw_packet
@@ -26,7 +27,6 @@ from beckon_backend.errors import InputError
 from beckon_backend.pack import DEFAULT_PACK, Pack
 from beckon_backend.picture import Pixels
 
-EngineName = Literal["triton", "local"]
 Colours = Literal["bgr", "rgb"]
 PathName = str | os.PathLike[str]
 DEFAULT_SETTINGS = Settings()
@@ -133,6 +133,7 @@ class AsyncClient:
         engine: `"triton"` starts an embedded server, and `"local"` works in this process. The
             default is Triton wherever it can run.
         pack: The folder of the pack to use with an engine of the client's own.
+        certs: For a running server that uses TLS: the client's folder from `beckon certs`.
     """
 
     def __init__(
@@ -141,20 +142,24 @@ class AsyncClient:
         *,
         engine: EngineName | None = None,
         pack: PathName | None = None,
+        certs: PathName | None = None,
     ) -> None:
         if engine not in (None, "triton", "local"):
             raise InputError(f"the engine must be 'triton' or 'local', not {engine!r}")
         if server is not None and (pack is not None or engine == "local"):
             raise InputError("a running server has its own engine and pack; give one or the other")
+        if server is None and certs is not None:
+            raise InputError("certificates are for a running server; give its address")
         self._server, self._engine_name = server, engine
+        self._certs = None if certs is None else Path(certs)
         self._pack = DEFAULT_PACK if pack is None else os.fspath(pack)
         self._stack = AsyncExitStack()
         self._running: Engine | None = None
 
     async def __aenter__(self) -> Self:
-        async with AsyncExitStack() as stack:
-            self._running = await self._start(stack)
-            self._stack = stack.pop_all()
+        served = Pack.open(self._pack) if self._server is None else self._server
+        opening = hosting(served, self._engine_name, self._certs)
+        self._running = (await self._stack.enter_async_context(opening)).engine
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -184,7 +189,7 @@ class AsyncClient:
         fps: float = 30.0,
         depth: PathName | None = None,
     ) -> AsyncGenerator[Event, None]:
-        """Events from files, folders of frames (at `fps`) and webcams, as they happen.
+        """Events from files, folders of frames (at `fps`), URLs and webcams, as they happen.
 
         `depth` is a video or a folder to go with one source, for an RGB-D pack.
         If a source fails, its error is raised once the others have finished.
@@ -245,26 +250,3 @@ class AsyncClient:
             if reply.error:
                 raise error_of(reply.error)
         return reply.scores or {}
-
-    async def _start(self, stack: AsyncExitStack) -> Engine:
-        # Each engine is imported only if used: gRPC and ONNX Runtime are both slow to load.
-        address = self._server
-        if address is None:
-            pack = Pack.open(self._pack)
-            if self._engine_name == "local" or (self._engine_name is None and why_unavailable()):
-                from beckon.engines.local import LocalEngine
-
-                local = LocalEngine(pack)
-                stack.push_async_callback(local.close)
-                return local
-            from beckon.server.embedded import EmbeddedServer
-            from beckon.server.repository import Deployment
-
-            server = EmbeddedServer(Deployment.for_this_machine(pack, 4, max_cameras=1024))
-            address = (await stack.enter_async_context(server)).address
-        from beckon.engines.remote import RemoteEngine
-
-        remote = RemoteEngine(address)
-        stack.push_async_callback(remote.close)
-        await remote.connect()
-        return remote

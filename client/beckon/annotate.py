@@ -46,6 +46,9 @@ class Annotator:
                 for frame in self._decoder.decode(packet):
                     self._write(frame)
 
+    def change(self, setup: Setup) -> None:
+        self._decoder = Decoder(setup)
+
     def close(self) -> None:
         with self._writing(), self._container:
             for frame in self._decoder.interrupt("the stream has ended"):

@@ -35,6 +35,9 @@ class Update:
         tracks: The hands in those frames, if they were asked for.
         shed: Frames dropped to keep up with a live source.
         lost: Frames that could not be decoded.
+        size: The upright frame's width and height, when they are first known or have changed.
+        round_trip_s: How long the engine took to answer.
+        delay_s: For a live source: from the arrival of the first of these frames to the answer.
         finished: Whether this is the camera's last update.
         error: Why the camera stopped short, if it did.
     """
@@ -47,5 +50,8 @@ class Update:
     tracks: list[TrackState] = field(default_factory=list)
     shed: int = 0
     lost: int = 0
+    size: tuple[int, int] | None = None
+    round_trip_s: float = 0.0
+    delay_s: float = 0.0
     finished: bool = False
     error: BeckonError | None = None

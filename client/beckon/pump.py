@@ -1,31 +1,19 @@
 """Carries sources through an engine, several at once."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, aclosing, nullcontext
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
-from beckon import sequence
-from beckon.annotate import Annotator
 from beckon.engines import Engine
 from beckon.events import Update
-from beckon.feeds import feed
+from beckon.relay import Job, Relay
 from beckon.sources import Source, blaming
-from beckon_backend.contract import Packet, Settings
+from beckon.tasks import cancel
 from beckon_backend.errors import BeckonError, InputError
 
 FILES_AT_ONCE = 8
 _VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".m4v")
-
-
-@dataclass(frozen=True)
-class Job:
-    source: Source
-    settings: Settings
-    tracks: bool = False
-    save: Path | None = None
 
 
 def save_paths(sources: Sequence[Source], save: Path) -> list[Path]:
@@ -55,7 +43,7 @@ async def pump(engine: Engine, jobs: Sequence[Job]) -> AsyncGenerator[Update, No
         try:
             async with nullcontext() if job.source.is_live else turns:
                 with blaming(job.source.place):
-                    await _carry(engine, job, updates.put_nowait)
+                    await Relay(engine, job).run(updates.put_nowait)
             updates.put_nowait(Update(job.source.camera, finished=True))
         except BeckonError as error:
             updates.put_nowait(Update(job.source.camera, finished=True, error=error))
@@ -71,39 +59,4 @@ async def pump(engine: Engine, jobs: Sequence[Job]) -> AsyncGenerator[Update, No
             running -= update.finished
             yield update
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-
-
-async def _carry(engine: Engine, job: Job, report: Callable[[Update], None]) -> None:
-    footage = await asyncio.to_thread(job.source.open)
-    setup = footage.setup(job.source.camera, job.settings, job.tracks or job.save is not None)
-    camera = sequence.Sequence(engine, setup)
-    async with AsyncExitStack() as stack:
-        stack.push_async_callback(camera.close)
-        if annotator := job.save and Annotator(job.save, setup):
-            # One thread, so that closing waits for a write that an interruption has abandoned.
-            painter = stack.enter_context(ThreadPoolExecutor(1, "beckon-painter"))
-            stack.push_async_callback(lambda: asyncio.wrap_future(painter.submit(annotator.close)))
-
-        async def send(packets: list[Packet], shed: int = 0, end: bool = False) -> None:
-            update = await camera.send(packets, end)
-            update.shed += shed
-            update.frames += shed
-            update.duration_s = footage.duration_s
-            report(update)
-            if annotator:
-                await asyncio.wrap_future(painter.submit(annotator.add, packets, update))
-
-        async with aclosing(feed(footage)) as batches:
-            while True:
-                try:
-                    batch = await anext(batches)
-                except StopAsyncIteration:
-                    break
-                except (InputError, OSError):
-                    await send([], end=True)  # a source that stops short still has its last frames
-                    raise
-                await send(*batch)
-        await send([], end=True)
+        await cancel(*tasks)

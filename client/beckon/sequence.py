@@ -1,6 +1,7 @@
 """One camera's conversation with an engine, carried on across restarts of the server."""
 
 import asyncio
+import math
 import time
 import uuid
 from collections.abc import Iterable, Iterator
@@ -16,8 +17,10 @@ from beckon_backend.contract import (
     MAX_REQUEST_PACKETS,
     ErrorCode,
     Fault,
+    Flag,
     Packet,
     PackInfo,
+    Reply,
     Request,
     Setup,
 )
@@ -26,6 +29,8 @@ from beckon_backend.errors import BeckonError, InputError, ServerError, ServerFu
 RECOVERY_S = 30.0
 """How long a camera keeps trying to start its sequence again before it gives up."""
 _RETRY_PAUSE_S = 0.25
+_FULL_S = 1.0
+"""How long it tries for another server, when the first that it meets is full."""
 _REQUEST_BYTES = 8 * 2**20
 
 
@@ -52,30 +57,45 @@ def error_of(fault: Fault) -> BeckonError:
     return kinds.get(fault.code, ServerError)(fault.message)
 
 
-async def pack_served(engine: Engine) -> PackInfo:
+async def greeting(engine: Engine) -> Reply:
+    """What a server says of itself."""
     link = engine.link()
     try:
-        reply = await link.exchange(Request([], Setup(camera="probe", codec="jpeg"), end=True))
+        return await link.exchange(Request([], Setup(camera="probe", codec="jpeg"), end=True))
     finally:
         await link.close()
-    if reply.pack:
+
+
+async def pack_served(engine: Engine) -> PackInfo:
+    if (reply := await greeting(engine)).pack:
         return reply.pack
     raise error_of(reply.error) if reply.error else ServerError("the server does not name its pack")
 
 
 class Sequence:
+    """It starts again, from its last keyframe, whenever it has to or is asked to.
+
+    Attributes:
+        server: The name of the one that has it.
+        is_idle: Whether it could start again without anyone noticing.
+        wants_move: Set it to start again at the next idle moment, wherever the proxy then sends it.
+        trouble: What it is recovering from, while it is.
+    """
+
     def __init__(self, engine: Engine, setup: Setup) -> None:
-        self.setup = setup
+        self.setup, self.server, self.restarts = setup, "", 0
+        self.is_idle = self.wants_move = False
+        self.trouble: str | None = None
+        self.since_keyframe: list[Packet] = []
         self._engine = engine
         self._link: Link | None = None
-        self._since_keyframe: list[Packet] = []
         self._since_keyframe_bytes = 0
         self._repeats = Repeats()
         self._room = MAX_REQUEST_PACKETS
         self._clock: Clock | None = None
         self._time_s = 0.0
 
-    async def send(self, packets: list[Packet], end: bool = False) -> Update:
+    async def send(self, packets: list[Packet], end: bool = False, tracks: bool = False) -> Update:
         """Send packets and wait for what they show. `end` also flushes late frames and events.
 
         An empty packet stands for a frame that its source could not read.
@@ -85,21 +105,10 @@ class Sequence:
         update.lost = update.frames - len(packets)
         if packets and not (packets := list(filter(self._is_needed, packets))) and not end:
             return update
-        sent_at, outgoing, give_up_s = datetime.now(UTC), packets, None
-        while fault := await self._deliver(outgoing, end, update):
-            await self.close()
-            # After a broken connection, the seat that makes a server full may be this camera's own.
-            is_own_seat = fault.code is ErrorCode.FULL and give_up_s is not None
-            if fault.code is not ErrorCode.RESTART and not is_own_seat:
-                raise error_of(fault)
-            if give_up_s is None:
-                give_up_s = time.monotonic() + RECOVERY_S
-            elif time.monotonic() < give_up_s:
-                await asyncio.sleep(_RETRY_PAUSE_S)
-            else:
-                raise ServerError(f"the server did not come back: {fault.message}")
-            self._repeats.restart()
-            outgoing = self._since_keyframe + packets
+        sent_at = datetime.now(UTC)
+        if tracks and packets:
+            packets[0] = packets[0]._replace(flags=packets[0].flags | Flag.TRACKS.value)
+        await self._deliver_somehow(packets, end, update)
         self._remember(packets)
         if self.setup.live and update.events:
             newest_s = max((packet.time_us / 1e6 for packet in packets), default=update.time_s)
@@ -108,6 +117,41 @@ class Sequence:
                 for event in update.events
             ]
         return update
+
+    async def change(self, setup: Setup) -> None:
+        """For a camera that has come back with another codec or size."""
+        await self._leave()
+        self.setup, self.since_keyframe, self._clock = setup, [], None
+
+    async def _leave(self) -> None:
+        await self.close()
+        self._repeats.restart()
+
+    async def _deliver_somehow(self, packets: list[Packet], end: bool, update: Update) -> None:
+        # Having had a seat, it waits for another: the one that fills a server may be its own.
+        outgoing, failed_s, has_had_seat = packets, math.inf, bool(self.server)
+        if self.wants_move and self.is_idle and not end:
+            await self._leave()
+            outgoing = self._from_keyframe(packets)
+        while fault := await self._deliver(outgoing, end, update):
+            await self._leave()
+            failed_s, has_failed_before = min(failed_s, time.monotonic()), failed_s < math.inf
+            self.restarts += not has_failed_before
+            has_had_seat |= fault.code is ErrorCode.RESTART
+            if fault.code is ErrorCode.BAD_INPUT:
+                raise error_of(fault)
+            if time.monotonic() - failed_s > (RECOVERY_S if has_had_seat else _FULL_S):
+                if fault.code is ErrorCode.FULL:
+                    raise error_of(fault)
+                raise ServerError(f"the server did not come back: {fault.message}")
+            if has_failed_before:
+                self.trouble = fault.message
+                await asyncio.sleep(_RETRY_PAUSE_S)
+            outgoing = self._from_keyframe(packets)
+        self.trouble = None
+
+    def _from_keyframe(self, packets: list[Packet]) -> list[Packet]:
+        return packets if packets and packets[0].follows_gap else self.since_keyframe + packets
 
     async def close(self) -> None:
         link, self._link = self._link, None
@@ -131,6 +175,9 @@ class Sequence:
             ]
             update.tracks += reply.tracks
             update.time_s = self._time_s = reply.time_s
+            update.size = reply.size or update.size
+            self.server, self.is_idle = reply.server or self.server, not reply.busy
+            self.wants_move = reply.draining or (self.wants_move and not setup)
             if setup and setup.codec in INTRA_CODECS:
                 self._clock = Clock(reply.look_hz) if reply.look_hz else None
             update.shed += reply.shed
@@ -151,7 +198,7 @@ class Sequence:
     def _remember(self, packets: list[Packet]) -> None:
         for packet in packets:
             if packet.is_keyframe or self._since_keyframe_bytes > MAX_REQUEST_BYTES:
-                self._since_keyframe, self._since_keyframe_bytes = [], 0
-            if packet.is_keyframe or self._since_keyframe:
-                self._since_keyframe.append(packet)
+                self.since_keyframe, self._since_keyframe_bytes = [], 0
+            if packet.is_keyframe or self.since_keyframe:
+                self.since_keyframe.append(packet)
                 self._since_keyframe_bytes += packet.size

@@ -9,9 +9,11 @@ from typing import Self, TypeVar
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
-from beckon.aio import DEFAULT_SETTINGS, AsyncCamera, AsyncClient, Colours, EngineName, PathName
+from beckon.aio import DEFAULT_SETTINGS, AsyncCamera, AsyncClient, Colours, PathName
+from beckon.engines.hosting import EngineName
 from beckon.events import Event, Update
 from beckon.sources import SourceName
+from beckon.tasks import cancel
 from beckon_backend.contract import Settings, TrackState
 from beckon_backend.picture import Pixels
 
@@ -55,8 +57,9 @@ class Client:
         *,
         engine: EngineName | None = None,
         pack: PathName | None = None,
+        certs: PathName | None = None,
     ) -> None:
-        self._client = AsyncClient(server, engine=engine, pack=pack)
+        self._client = AsyncClient(server, engine=engine, pack=pack, certs=certs)
         self._stack = ExitStack()
         self._open_portal: BlockingPortal | None = None
         self._unfinished: set[asyncio.Task[None]] = set()
@@ -148,10 +151,6 @@ class Client:
             self._abandon(task)
 
     def _abandon(self, task: asyncio.Task[None]) -> None:
-        async def cancel() -> None:
-            task.cancel()
-            await asyncio.gather(task, return_exceptions=True)
-
         if task in self._unfinished:
             self._unfinished.remove(task)
-            self._portal.call(cancel)
+            self._portal.call(cancel, task)

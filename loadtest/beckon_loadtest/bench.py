@@ -18,7 +18,8 @@ from typing import Any, NamedTuple
 import psutil
 
 from beckon.engines.remote import RemoteEngine
-from beckon.pump import Job, pump
+from beckon.pump import pump
+from beckon.relay import Job
 from beckon.server.embedded import EmbeddedServer
 from beckon.server.repository import Deployment
 from beckon.sources import Source, blaming

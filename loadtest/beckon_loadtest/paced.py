@@ -1,12 +1,10 @@
 """A file, replayed as a live camera would send it."""
 
-import time
-from collections.abc import Generator
 from dataclasses import dataclass, replace
 
 from beckon.sources import Source
 from beckon.sources.footage import Footage
-from beckon_backend.contract import Packet
+from beckon.sources.paced import paced
 
 
 @dataclass(frozen=True)
@@ -21,9 +19,4 @@ class PacedSource(Source):
 
     def open(self) -> Footage:
         footage = super().open()
-        return replace(footage, packets=self._paced(footage), live=True)
-
-    def _paced(self, footage: Footage) -> Generator[Packet, None, None]:
-        for packet in footage.packets:
-            time.sleep(max(self.start_s + packet.time_us / 1e6 - time.monotonic(), 0))
-            yield packet
+        return replace(footage, packets=paced(footage.packets, self.start_s), live=True)

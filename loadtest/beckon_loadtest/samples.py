@@ -17,9 +17,11 @@ FPS, FRAMES = 30, 240
 SIZES = {"360p": (640, 360), "720p": (1280, 720), "1080p": (1920, 1080), "4K": (3840, 2160)}
 _BITS_PER_S_AT_720P = 2e6
 _AS_A_CAMERA = {"preset": "superfast", "tune": "zerolatency", "g": "60", "sc_threshold": "0"}
+_PADDED = {"x264-params": "nal-hrd=cbr:bitrate=2000:vbv-maxrate=2000:vbv-bufsize=200:qpmin=30"}
 _ENCODERS = {
     "H.264": ("libx264", "yuv420p", _AS_A_CAMERA),
     "H.265": ("libx265", "yuv420p", _AS_A_CAMERA | {"x265-params": "log-level=none"}),
+    "padded": ("libx264", "yuv420p", _AS_A_CAMERA | _PADDED),
     "JPEG": ("mjpeg", "yuvj422p", {"qmin": "4", "qmax": "4"}),
 }
 
@@ -27,6 +29,11 @@ _ENCODERS = {
 def copy_of(clip: Path, folder: Path, size: str, codec: str) -> Path:
     frames = islice(chain.from_iterable(map(_frames, repeat(clip))), FRAMES)
     return _write(folder / f"{size} {codec}.mkv", frames, SIZES[size], codec)
+
+
+def padded_thumbnail(clip: Path, folder: Path) -> Path:
+    """As many bytes as a 720p camera sends, but next to nothing to decode."""
+    return _write(folder / "padded.mp4", islice(_frames(clip), FRAMES), (64, 36), "padded")
 
 
 def _frames(clip: Path) -> Iterator[av.VideoFrame]:

@@ -1,29 +1,21 @@
 """All that one camera remembers: packets in, gestures out. It does no I/O."""
 
+import time
+
 from beckon_backend.clock import Clock, Tick
-from beckon_backend.contract import (
-    ErrorCode,
-    Fault,
-    Gesture,
-    Packet,
-    Reply,
-    Request,
-    Setup,
-    TrackState,
-)
+from beckon_backend.contract import ErrorCode, Fault, Packet, Reply, Request, Setup
 from beckon_backend.decode import Decoder, Frame
 from beckon_backend.driver import Task
-from beckon_backend.errors import InputError
-from beckon_backend.geometry import Box
-from beckon_backend.outcome import Fired, Outcome, Subject
+from beckon_backend.figures import DECODE, CameraFigures, Timings
+from beckon_backend.outcome import Outcome
 from beckon_backend.overload import Relief
 from beckon_backend.pack import Manifest
+from beckon_backend.reporting import Reporter
 from beckon_backend.watching import Watcher
 from beckon_backend.window.looking import Looker
 from beckon_backend.window.manifest import WindowManifest
 from beckon_backend.window.pace import Pace
 from beckon_backend.window.watching import WindowWatcher
-from beckon_backend.zones import Zones
 
 _WINDOWS_AT_ONCE = 32
 """Of a file, to fill the cores. A live camera's pace is set frame by frame."""
@@ -33,16 +25,15 @@ class Camera:
     """`pace` is for a window pack that must keep up with a live camera. `gpu` decodes."""
 
     def __init__(
-        self, manifest: Manifest, setup: Setup, pace: Pace | None = None, gpu: int | None = None
+        self,
+        manifest: Manifest,
+        setup: Setup,
+        pace: Pace | None = None,
+        gpu: int | None = None,
+        timings: Timings | None = None,
     ) -> None:
-        settings = setup.settings
-        if unknown := set(settings.gestures or ()) - set(manifest.labels):
-            raise InputError(
-                f"no gesture is named {min(unknown)!r}; the pack has {', '.join(manifest.labels)}"
-            )
-        self.setup = setup
-        self._labels = manifest.labels
-        self._reported = manifest.labels if settings.gestures is None else settings.gestures
+        self.setup, self.figures, self._timings = setup, CameraFigures(), timings or Timings()
+        self._reporter = reporter = Reporter(manifest.labels, setup.settings)
         self._watcher: Watcher | WindowWatcher
         if isinstance(manifest, WindowManifest):
             self._decoder = Decoder(setup, gpu)
@@ -52,12 +43,10 @@ class Camera:
         else:
             self._decoder = Decoder(setup, gpu, manifest.search.unfiltered_frames)
             self._clock = Clock(manifest.search.look_hz, manifest.search.looks_per_glance)
-            self._watcher = Watcher(manifest, settings.sensitivity, self._reported, self._allows)
-        self._zones = Zones(settings)
-        self._shown_last: dict[int, TrackState] = {}
+            sensitivity = setup.settings.sensitivity
+            self._watcher = Watcher(manifest, sensitivity, reporter.reported, reporter.may_count)
         self._waiting: list[tuple[Frame, Tick]] = []
-        self._time_s = 0.0
-        self._is_shedding = False
+        self._is_shedding = self._shows_tracks = False
 
     @property
     def has_tracks(self) -> bool:
@@ -69,6 +58,7 @@ class Camera:
     def handle(self, request: Request, relief: Relief = Relief.NONE) -> Task[Reply]:
         reply, decoder = Reply(), self._decoder
         lost_before, slowdown = decoder.lost, 1 if relief is Relief.NONE else 2
+        self._shows_tracks = self.setup.tracks or request.asks_for_tracks
         if relief is Relief.SKIP:
             self._is_shedding = True
             decoder.interrupt("the server is overloaded")
@@ -83,7 +73,7 @@ class Camera:
             self._is_shedding = False
             if self.setup.codec == "jpeg" and self._clock.passes_over(packet.time_us / 1e6):
                 continue
-            yield from self._examine(decoder.decode(packet), slowdown, reply)
+            yield from self._examine(self._decoded(packet), slowdown, reply)
         reply.lost = decoder.lost - lost_before
         if reply.lost and decoder.trouble:
             reply.error = Fault(code=ErrorCode.NEED_KEYFRAME, message=decoder.trouble)
@@ -92,8 +82,25 @@ class Camera:
         yield from self._examine_waiting(slowdown, reply)
         if request.end:
             self._conclude(self._watcher.finish(), reply)
-        reply.time_s, reply.look_hz = self._time_s, self._clock.look_hz if request.setup else 0.0
-        reply.holding = [t.number for t in self._watcher.tracks if t.has_fired]
+        return self._completed(request, reply)
+
+    def _decoded(self, packet: Packet) -> list[Frame]:
+        start_s, frames = time.perf_counter(), self._decoder.decode(packet)
+        self._timings.add(DECODE, start_s)
+        self.figures.decoded += len(frames)
+        return frames
+
+    def _completed(self, request: Request, reply: Reply) -> Reply:
+        reporter, tracks, figures = self._reporter, self._watcher.tracks, self.figures
+        reply.time_s, reply.look_hz = reporter.time_s, self._clock.look_hz if request.setup else 0.0
+        reply.holding = [track.number for track in tracks if track.has_fired]
+        is_gesturing = any(track.leader is not None for track in tracks)
+        reply.busy = is_gesturing or bool(reply.holding) or reporter.rules.is_running(reply.time_s)
+        figures.received += len(request.packets)
+        figures.shed += reply.shed
+        figures.lost += reply.lost
+        for event in reply.events:
+            figures.events[event.gesture, event.early] += 1
         return reply
 
     def _examine(self, frames: list[Frame], slowdown: int, reply: Reply) -> Task[None]:
@@ -107,65 +114,37 @@ class Camera:
                     yield from self._examine_waiting(slowdown, reply)
             elif tick := self._clock.tick(frame.time_s, slowdown):
                 picture = frame.picture(settings.rotation, settings.mirror)
+                self._begin_look(frame.time_s, (picture.width, picture.height), tick.gap_s, reply)
                 outcome = yield from watcher.examine(picture, frame.time_s, tick)
                 if tick.is_glance:
                     self._clock.is_sparing = outcome.was_dear
-                self._record(frame.time_s, outcome, reply)
+                self._conclude(outcome, reply)
 
     def _examine_waiting(self, slowdown: int, reply: Reply) -> Task[None]:
         if self._waiting and isinstance(self._watcher, WindowWatcher):
             waiting, self._waiting = self._waiting, []
             for step in (yield from self._looker.look(waiting, slowdown)):
-                self._record(step.time_s, self._watcher.decide(step), reply)
+                self._begin_look(step.time_s, step.size, step.gap_s, reply)
+                self._conclude(self._watcher.decide(step), reply)
 
-    def _record(self, time_s: float, outcome: Outcome, reply: Reply) -> None:
-        self._time_s = time_s
-        self._conclude(outcome, reply)
-        if self.setup.tracks:
-            self._shown_last = {track.number: self._state(track) for track in self._watcher.tracks}
-            reply.tracks += self._shown_last.values()
+    def _begin_look(
+        self, time_s: float, size: tuple[int, int], gap_s: float | None, reply: Reply
+    ) -> None:
+        reporter = self._reporter
+        if size != reporter.size:
+            reporter.size = reply.size = size
+        if gap_s is not None:
+            reporter.rules.cross_gap(time_s)
+        reporter.time_s = time_s
+        self.figures.looks += 1
 
     def _conclude(self, outcome: Outcome, reply: Reply) -> None:
-        for fired in outcome.fired:
-            self._report(fired, reply)
-        if self.setup.tracks:
-            ended = (self._shown_last.pop(track.number, None) for track in outcome.ended)
-            last = {"time_s": self._time_s, "ended": True}
-            reply.tracks += (state.model_copy(update=last) for state in ended if state)
-
-    def _report(self, fired: Fired, reply: Reply) -> None:
-        track, firing, box, began_at = fired
-        place = next(filter(self._allows, (began_at, box)), None)  # a swipe may leave its zone
-        if place and self._labels[firing.label] in self._reported:
-            gesture = Gesture(
-                gesture=self._labels[firing.label],
-                confidence=round(firing.confidence, 3),
-                start_s=round(firing.start_s, 3),
-                time_s=round(self._time_s, 3),
-                box=self._shown(box),
-                track=track,
-                early=firing.early,
-                zone=self._zones.name_at(place, self._watcher.size),
-            )
-            reply.events.append(gesture)
-
-    def _state(self, track: Subject) -> TrackState:
-        leader = track.leader
-        return TrackState(
-            track=track.number,
-            time_s=self._time_s,
-            box=self._shown(track.box),
-            pose=None if leader is None else self._labels[leader],
-            progress=round(track.activation.progress, 2),
-            ended=False,
-        )
-
-    def _shown(self, box: Box) -> Box:
-        """The box in the upright frame as its user sees it, which is mirrored if the camera is."""
-        width, height = self._watcher.size
-        if self.setup.settings.mirror:
-            box = box.mirrored(width)
-        return Box(*(round(edge, 1) for edge in box.clipped(width, height)))
-
-    def _allows(self, box: Box) -> bool:
-        return self._zones.allow(box, self._watcher.size)
+        reporter, tracks = self._reporter, self._watcher.tracks
+        if not (tracks or outcome.fired or outcome.ended):
+            return
+        reporter.add_events(outcome, tracks, reply)
+        if self._shows_tracks:
+            reporter.add_tracks(outcome, tracks, reply)
+        if hand := next((track for track in tracks if track.leader is not None), None):
+            self.figures.open_looks += 1
+            self.figures.see(reporter.shown(hand.box), reporter.size)

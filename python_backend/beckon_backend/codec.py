@@ -7,7 +7,7 @@ import av
 from av.codec.hwaccel import HWAccel
 from av.video.frame import PictureType
 
-from beckon_backend.contract import MAX_PIXELS, Packet, Setup
+from beckon_backend.contract import MAX_CODED_BYTES, MAX_PIXELS, Packet, Setup
 from beckon_backend.errors import InputError, ServerError
 
 _Coded: TypeAlias = "av.Packet[av.VideoStream]"
@@ -22,6 +22,11 @@ class Codec:
 
     def decode(self, packet: Packet) -> list[av.VideoFrame]:
         return self._context.decode(_coded(packet))
+
+    def check_size(self) -> None:
+        """FFmpeg's own refusal does not tell a frame that is too large from one that is damaged."""
+        if (width := self._context.width) * (height := self._context.height) > MAX_PIXELS:
+            raise InputError(f"{width}x{height} is over the limit of {MAX_PIXELS} pixels")
 
     def drain(self) -> list[av.VideoFrame]:
         """The frames held back for reordering. The next packet must be a keyframe."""
@@ -113,6 +118,8 @@ def _open(setup: Setup, gpu: int | None = None, **options: str) -> av.VideoCodec
 
 def _coded(packet: Packet) -> _Coded:
     """A copy of FFmpeg's own has the padding that its readers need, and may outlive ours."""
+    if len(packet.data) > MAX_CODED_BYTES:
+        raise InputError(f"a packet has {len(packet.data)} bytes; the limit is {MAX_CODED_BYTES}")
     coded = cast(_Coded, av.Packet(len(packet.data)))
     coded.update(cast(bytes, packet.data))
     coded.pts = packet.time_us

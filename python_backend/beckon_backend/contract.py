@@ -1,6 +1,6 @@
 """The wire contract, version 1. Client and server both import it; docs/protocol.md describes it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntFlag, StrEnum
 from typing import Annotated, Literal, NamedTuple, Self
@@ -15,11 +15,16 @@ from beckon_backend.picture import Pixels
 GESTURES_MODEL, CLASSIFY_MODEL = "gestures", "classify"
 SETUP, DATA, INDEX, DEPTH, REPLY = "SETUP", "DATA", "INDEX", "DEPTH", "REPLY"
 NO_GESTURE = "none"
+DRAINING_FILE = "beckon-draining"
+"""While the server's working folder holds this, it sends its cameras elsewhere."""
 
 MAX_PIXELS = 4096 * 3072
 MAX_REQUEST_BYTES = 64 * 2**20
 MAX_REQUEST_PACKETS = 512
+MAX_CODED_BYTES = 16 * 2**20
 MAX_SETUP_BYTES = 2**18
+MAX_LIVE_FPS = 240
+MAX_ZONES, LONGEST_HOLD_S, LONGEST_RULE_S = 32, 5.0, 3600.0
 MAX_HOLD_S = 0.07
 """The longest that a live client may keep a packet back, to send several together."""
 IDLE_TIMEOUT_S = 10.0
@@ -33,9 +38,10 @@ INTRA_CODECS = ("jpeg", *RAW_CODECS)
 
 _NOTHING = np.zeros((1, 0), np.uint8)
 _Fraction = Annotated[float, Field(ge=0, le=1)]
-_Name = Annotated[str, Field(min_length=1, max_length=255)]
+_Name = Annotated[str, Field(min_length=1, max_length=255, pattern=r"^[^\x00]*$")]
 Polygon = Annotated[list[tuple[_Fraction, _Fraction]], Field(min_length=3, max_length=64)]
 """Corners, as fractions of the upright frame's width and height."""
+WHOLE_FRAME = [(0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0)]
 
 
 class Strict(BaseModel):
@@ -48,6 +54,29 @@ class Strict(BaseModel):
         ser_json_bytes="base64",
         val_json_bytes="base64",
     )
+
+
+class Zone(Strict):
+    """A part of the view, and its rules. A bare polygon stands for one that has none.
+
+    Attributes:
+        hand_px: The smallest and the largest hand that counts.
+        hold_s: How long a pose must be held.
+        cooldown_s: After an event, the zone gives no other for this long.
+        wake: Only the hand that has made this gesture counts, until it has made none for `awake_s`.
+    """
+
+    polygon: Polygon = WHOLE_FRAME
+    hand_px: tuple[float, float] | None = None
+    hold_s: Annotated[float, Field(ge=0, le=LONGEST_HOLD_S)] = 0.0
+    cooldown_s: Annotated[float, Field(ge=0, le=LONGEST_RULE_S)] = 0.0
+    wake: str | None = None
+    awake_s: Annotated[float, Field(gt=0, le=LONGEST_RULE_S)] = 10.0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_polygon(cls, given: object) -> object:
+        return given if isinstance(given, dict | Zone) else {"polygon": given}
 
 
 class Settings(Strict):
@@ -67,9 +96,18 @@ class Settings(Strict):
     mirror: bool = False
     gestures: list[str] | None = None
     sensitivity: _Fraction = 0.5
-    zones: Annotated[dict[_Name, Polygon], Field(max_length=32)] = {}
-    masks: Annotated[list[Polygon], Field(max_length=32)] = []
+    zones: Annotated[dict[_Name, Zone], Field(max_length=MAX_ZONES)] = {}
+    masks: Annotated[list[Polygon], Field(max_length=MAX_ZONES)] = []
     depth_unit_m: Annotated[float, Field(gt=0, le=1)] = 0.001
+
+    @property
+    def wakes(self) -> set[str]:
+        return {zone.wake for zone in self.zones.values() if zone.wake}
+
+    def reported(self, labels: Sequence[str]) -> list[str]:
+        """Those of a pack's gestures that the camera can report."""
+        chosen = labels if self.gestures is None else {*self.gestures, *self.wakes}
+        return [label for label in labels if label in chosen]
 
 
 class DepthFormat(Strict):
@@ -115,9 +153,11 @@ class Flag(IntFlag):
     KEYFRAME = 1
     DISCONTINUITY = 2
     """Packets were lost before this one."""
+    TRACKS = 4
+    """This request's reply is to have tracks."""
 
 
-_KEYFRAME, _DISCONTINUITY = map(int, Flag)
+_KEYFRAME, _DISCONTINUITY, _TRACKS = map(int, Flag)
 """An enum's arithmetic is slow."""
 
 
@@ -149,6 +189,10 @@ class Request:
     packets: list[Packet]
     setup: Setup | None = None
     end: bool = False
+
+    @property
+    def asks_for_tracks(self) -> bool:
+        return any(packet.flags & _TRACKS for packet in self.packets)
 
     def to_tensors(self) -> dict[str, Pixels]:
         """Each tensor has a leading batch dimension of 1."""
@@ -239,6 +283,7 @@ class TrackState(BaseModel, frozen=True):
     pose: str | None = None
     progress: float = 0.0
     ended: bool = False
+    zone: str | None = None
 
 
 class ErrorCode(StrEnum):
@@ -268,6 +313,10 @@ class Reply(BaseModel):
     Attributes:
         time_s: The time of the latest frame that has been examined.
         holding: Tracks whose gesture has fired and is still under way.
+        busy: A gesture may be under way, or a zone's rule is running, so a restart could be felt.
+        draining: The server is about to stop. Start again, elsewhere, once it is not `busy`.
+        server: In a sequence's first reply: a name that tells this server from others.
+        size: The upright frame's width and height, when they are first known or have changed.
         shed: Frames dropped because the server is overloaded.
         lost: Frames dropped because they, or frames that they depend on, could not be decoded.
         room: The most packets that the next request should hold, lest it keep others waiting.
@@ -280,6 +329,10 @@ class Reply(BaseModel):
     tracks: list[TrackState] = Field(default_factory=list)
     time_s: float = 0.0
     holding: list[int] = Field(default_factory=list)
+    busy: bool = False
+    draining: bool = False
+    server: str = ""
+    size: tuple[int, int] | None = None
     shed: int = 0
     lost: int = 0
     room: int = 0

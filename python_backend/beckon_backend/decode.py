@@ -106,6 +106,7 @@ class Decoder:
             try:
                 return self._with_depth(_frames(self._codec.decode(packet)))
             except av.FFmpegError as error:
+                self._codec.check_size()
                 frames = self.interrupt(f"a packet could not be decoded: {error.strerror}")
         self.lost += 1
         return frames

@@ -1,6 +1,6 @@
 """Errors, divided by who must act."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +14,15 @@ class BeckonError(Exception):
 
 class InputError(BeckonError):
     """A source, setting, pack or data set is wrong: the user must mend it."""
+
+
+class FaultsError(InputError):
+    """All that is wrong with a file, a line each, so that one edit can mend it."""
+
+    def __init__(self, faults: Sequence[str]) -> None:
+        more = f" (and {len(faults) - 1} more)" if faults[1:] else ""
+        super().__init__(f"{faults[0]}{more}")
+        self.faults = list(faults)
 
 
 class ServerError(BeckonError):

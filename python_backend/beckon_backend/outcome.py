@@ -27,12 +27,12 @@ class Subject(Protocol):
 
 
 class Fired(NamedTuple):
-    """`box` is the hand as it fired, and `began_at` where a moving one set out from."""
+    """`box` is the hand as it fired, and `began_at` where it set out from, unless it posed."""
 
     track: int
     firing: Firing
     box: Box
-    began_at: Box
+    began_at: Box | None = None
 
 
 class Outcome(NamedTuple):

@@ -95,7 +95,9 @@ class Tracker:
 
     def over(self, time_s: float) -> list[Track]:
         """The tracks to let go: the idle, the lost, and the least worthy of any too many."""
-        gone = [track for track in self.tracks if track.is_over(time_s) or self._is_part(track)]
+        gone = [
+            track for track in self.tracks if track.is_over(time_s) or self._is_spare(track, time_s)
+        ]
         if len(self.tracks) - len(gone) > MOST_TRACKS:
             staying = (track for track in self.tracks if track not in gone)
             gone += sorted(staying, key=lambda track: track.worth, reverse=True)[MOST_TRACKS:]
@@ -125,9 +127,11 @@ class Tracker:
         pursuits = (track.movement.pursuit for track in self.tracks if not track.hold)
         return [Candidate(own.belief, own.box) for own in pursuits if own.is_settling(time_s)]
 
-    def _is_part(self, track: Track) -> bool:
-        """Whether it has slid onto a finger, or the heel, of a hand that another track has."""
-        return not (track.hold or track.is_lost or track.movement.gate.is_open) and any(
+    def _is_spare(self, track: Track, time_s: float) -> bool:
+        """Whether it has come to rest where hands do not count, or is on a part of another's."""
+        if track.hold or track.is_lost or track.movement.gate.is_open:
+            return False
+        return not (self._allows(track.box) or track.movement.pursuit.is_stirring(time_s)) or any(
             track.box.share_inside(other.box) > 0.7
             and not (other.is_lost or track.box.is_about_as_large(other.box))
             for other in self.tracks

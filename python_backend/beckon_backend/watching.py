@@ -57,7 +57,7 @@ class Watcher:
     def finish(self) -> Outcome:
         """Only a pose can fire late."""
         fired = [
-            Fired(track.number, firing, track.hold.box, track.hold.box)
+            Fired(track.number, firing, track.hold.box)
             for track in self.tracks
             if track.hold and (firing := track.hold.activation.end())
         ]
@@ -82,7 +82,7 @@ class Watcher:
             if hold := track.hold:
                 is_unsettled = self._is_unsettled(track, hold, time_s)
                 if firing := hold.update(time_s, step_s, self._odds(track, hold), is_unsettled):
-                    yield Fired(track.number, firing, hold.box, hold.box)
+                    yield Fired(track.number, firing, hold.box)
                 if hold.is_over(time_s):
                     track.hold = None
 
@@ -129,4 +129,6 @@ class Watcher:
 def _moved(track: Track, firing: Firing) -> Fired:
     pursuit = track.movement.pursuit
     began = pursuit.trail.at(firing.start_s)
-    return Fired(track.number, firing, pursuit.box, Box.around(began.x, began.y, 1, 1))
+    return Fired(
+        track.number, firing, pursuit.box, Box.around(began.x, began.y, began.size, began.size)
+    )

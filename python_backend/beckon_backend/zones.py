@@ -1,5 +1,7 @@
 """Which parts of a camera's view count."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -15,19 +17,25 @@ class Zones:
     """A box counts by its middle. `size` is its frame's, which is no longer mirrored."""
 
     def __init__(self, settings: Settings) -> None:
-        self._zones = {name: np.array(zone, np.float32) for name, zone in settings.zones.items()}
+        self._zones = [
+            (name, np.array(zone.polygon, np.float32), zone.hand_px or (0, math.inf))
+            for name, zone in settings.zones.items()
+        ]
         self._masks = [np.array(mask, np.float32) for mask in settings.masks]
         self._is_mirrored = settings.mirror
 
-    def name_at(self, box: Box, size: tuple[int, int]) -> str | None:
-        """The first zone that holds it."""
-        point = self._point(box, size)
-        return next((name for name, zone in self._zones.items() if _holds(zone, point)), None)
+    def name_at(self, box: Box, size: tuple[int, int], slack: float = 1) -> str | None:
+        """The first zone that holds it. `slack` is the factor by which its size may be wrong."""
+        point, hand_px = self._point(box, size), box.size
+        for name, polygon, (least_px, most_px) in self._zones:
+            if least_px / slack <= hand_px <= most_px * slack and _holds(polygon, point):
+                return name
+        return None
 
-    def allow(self, box: Box, size: tuple[int, int]) -> bool:
-        if any(_holds(mask, self._point(box, size)) for mask in self._masks):
+    def allow(self, box: Box, size: tuple[int, int], slack: float = 1) -> bool:
+        if self._masks and any(_holds(mask, self._point(box, size)) for mask in self._masks):
             return False
-        return not self._zones or self.name_at(box, size) is not None
+        return not self._zones or self.name_at(box, size, slack) is not None
 
     def _point(self, box: Box, size: tuple[int, int]) -> Point:
         (x, y), (width, height) = box.centre, size

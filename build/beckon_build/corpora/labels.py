@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from beckon.sources import Source
-from beckon_backend.errors import InputError
+from beckon_backend.errors import FaultsError, InputError
 from beckon_backend.geometry import Box
 from beckon_build.corpora.numerals import clock_text, doubtful_times, read_size_px, read_time_s
 from beckon_build.corpora.videos import VideoFinder, declared_length_s
@@ -32,12 +32,9 @@ Fault = tuple[int, str]
 """A line of the label file, and what is wrong with it."""
 
 
-class LabelError(InputError):
-    """`faults` has a line of text for everything that is wrong, so that one edit can mend all."""
-
+class LabelError(FaultsError):
     def __init__(self, file: Path, faults: Sequence[Fault]) -> None:
-        self.faults = [f"{file}, line {line}: {cause}" for line, cause in sorted(faults)]
-        super().__init__(self.faults[0] + (f" (and {len(faults) - 1} more)" if faults[1:] else ""))
+        super().__init__([f"{file}, line {line}: {cause}" for line, cause in sorted(faults)])
 
 
 @dataclass(frozen=True, order=True)

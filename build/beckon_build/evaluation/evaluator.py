@@ -6,7 +6,8 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from beckon.aio import DEFAULT_SETTINGS, AsyncClient, EngineName, PathName
+from beckon.aio import DEFAULT_SETTINGS, AsyncClient, PathName
+from beckon.engines.hosting import EngineName
 from beckon.sequence import pack_served
 from beckon_backend.contract import PackInfo, Settings
 from beckon_backend.errors import InputError
@@ -27,6 +28,7 @@ async def evaluate(
     split: str | None = None,
     subset: str | None = None,
     server: str | None = None,
+    certs: PathName | None = None,
     engine: EngineName | None = None,
     pack: PathName | None = None,
     settings: Settings = DEFAULT_SETTINGS,
@@ -41,7 +43,7 @@ async def evaluate(
     Args:
         videos: The folder that the file's paths start from, if not its own.
         split, subset: Only these videos. The split is otherwise the held-out one, if there is one.
-        server, engine, pack: As for `AsyncClient`, but the default engine is the local one.
+        server, certs, engine, pack: As for `AsyncClient`, but the default engine is the local one.
         sensitivities: Each gives a point of the curve, and the first gives all else. Without any,
             the one in `settings` is used.
         tolerance_s: How long after a label's end an event may still find it.
@@ -55,7 +57,7 @@ async def evaluate(
         raise InputError(f"a sensitivity must be from 0 to 1, not {outside[0]}")
     if sweep and server:
         raise InputError("a sweep changes the pack's settings, so it needs a pack, not a server")
-    client, pack_name, served = await _target(server, engine, pack)
+    client, pack_name, served = await _target(server, certs, engine, pack)
     if settings.gestures is not None:
         chosen = [gesture_named(name, served.gestures) for name in settings.gestures]
         settings = settings.model_copy(update={"gestures": chosen})
@@ -84,6 +86,7 @@ async def evaluate_isolated(
     split: str | None = None,
     subset: str | None = None,
     server: str | None = None,
+    certs: PathName | None = None,
     engine: EngineName | None = None,
     pack: PathName | None = None,
     settings: Settings = DEFAULT_SETTINGS,
@@ -91,7 +94,7 @@ async def evaluate_isolated(
     follow: Callable[[Advance], None] = lambda _: None,
 ) -> IsolatedResults:
     """Cut out each labelled gesture and `classify` it. The arguments are `evaluate`'s."""
-    client, pack_name, served = await _target(server, engine, pack)
+    client, pack_name, served = await _target(server, certs, engine, pack)
     truth = await asyncio.to_thread(read_truth, labels, videos, served, fps, split, subset)
     async with client:
         clips, failures = await isolated.classify_all(client.engine, truth, settings, follow)
@@ -110,10 +113,12 @@ async def evaluate_isolated(
 
 
 async def _target(
-    server: str | None, engine: EngineName | None, pack: PathName | None
+    server: str | None, certs: PathName | None, engine: EngineName | None, pack: PathName | None
 ) -> tuple[AsyncClient, str, PackInfo]:
     """No engine is started yet, so that a mistake in the labels is told at once."""
-    client = AsyncClient(server, engine=engine or (None if server else "local"), pack=pack)
+    client = AsyncClient(
+        server, engine=engine or (None if server else "local"), pack=pack, certs=certs
+    )
     name = DEFAULT_PACK if pack is None else os.fspath(pack)
     if server is None:
         return client, name, info_of(Pack.open(name).manifest)
@@ -129,6 +134,7 @@ def summarise(
     file: Path,
     pack: str = DEFAULT_PACK,
     server: str | None = None,
+    certs: PathName | None = None,
 ) -> Results:
     """A video that failed is left out of every figure, so that it does not cost the others'."""
     failures, whole = [], []

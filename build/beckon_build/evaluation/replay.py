@@ -5,7 +5,8 @@ from contextlib import aclosing, closing
 from dataclasses import dataclass, field, replace
 
 from beckon.engines import Engine
-from beckon.pump import Job, pump
+from beckon.pump import pump
+from beckon.relay import Job
 from beckon.sources import Source
 from beckon.sources.footage import Footage
 from beckon_backend.contract import Packet, Settings

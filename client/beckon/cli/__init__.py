@@ -8,9 +8,20 @@ import sys
 import cv2
 import typer
 
-from beckon.cli import bench, demo, evaluate, importing, loadtest, recognise, serve, train
-from beckon.cli.output import complain
-from beckon_backend.errors import BeckonError
+from beckon.cli import (
+    bench,
+    demo,
+    evaluate,
+    events,
+    importing,
+    loadtest,
+    recognise,
+    serve,
+    train,
+    venue,
+)
+from beckon.cli.output import complain, list_faults
+from beckon_backend.errors import BeckonError, FaultsError
 
 app = typer.Typer(
     help="Hand gestures from many cameras, as events.",
@@ -22,7 +33,11 @@ for command in (
     recognise.run,
     recognise.classify,
     demo.demo,
+    venue.watch,
+    venue.fire,
+    events.events,
     serve.serve,
+    serve.certs,
     serve.export,
     train.train,
     evaluate.evaluate,
@@ -43,6 +58,9 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8, even in a pipe on Windows
     try:
         app(prog_name="beckon")
+    except FaultsError as error:
+        list_faults(error.faults)
+        sys.exit(1)
     except BeckonError as error:
         complain(str(error))
         sys.exit(1)

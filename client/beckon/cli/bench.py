@@ -2,6 +2,7 @@
 
 import json
 import statistics
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +17,7 @@ from beckon_backend.pack import DEFAULT_PACK, Pack
 
 if TYPE_CHECKING:
     from beckon_loadtest.bench import Result
+    from beckon_loadtest.survey import Row
 
 _STANDARD_CLIPS = ("video/bench_quiet.mp4", "video/bench_busy.mp4")
 
@@ -38,6 +40,9 @@ def bench(
     ] = False,
     survey: Annotated[
         bool, typer.Option("--survey", help="Time each interface on copies of a clip instead.")
+    ] = False,
+    venue: Annotated[
+        bool, typer.Option("--venue", help="Time RTSP to MQTT, and the gateway, instead.")
     ] = False,
     peer_python: Annotated[
         Path | None, typer.Option(exists=True, help="A Python that has MediaPipe and PyAV.")
@@ -63,10 +68,18 @@ def bench(
         raise InputError("name a clip to measure, or a data folder with --data")
     if dynamic_gestures and not peer_python:
         raise InputError("--dynamic-gestures needs --peer-python")
-    if survey:
+    if survey or venue:
         if pack or instances or networks != "inline":
-            raise InputError("a survey is of the shipped pack, with its default settings")
-        _survey(clips[-1], as_json)
+            raise InputError(
+                "--survey and --venue are of the shipped pack, with its default settings"
+            )
+        from beckon_loadtest import survey as interfaces
+        from beckon_loadtest import venue_bench
+
+        rows = (
+            venue_bench.measure(clips[-1], 20 * rounds) if venue else interfaces.survey(clips[-1])
+        )
+        _print_rows(rows, as_json)
         return
     chosen = options.given(max_cameras=2 * cameras, networks=networks, instances=instances)
     deployment = Deployment.for_this_machine(Pack.open(pack or DEFAULT_PACK), **chosen)
@@ -80,10 +93,8 @@ def bench(
             results.print(_table(result))
 
 
-def _survey(clip: Path, as_json: bool) -> None:
-    from beckon_loadtest.survey import survey
-
-    for row in survey(clip):
+def _print_rows(rows: Iterable["Row"], as_json: bool) -> None:
+    for row in rows:
         figures = ", ".join(f"{value:.3g} {unit}" for unit, value in row.figures.items())
         text = (
             json.dumps(row._asdict()) if as_json else f"{row.interface:<16}{row.input:<22}{figures}"

@@ -10,7 +10,7 @@ import typer
 
 from beckon.aio import DEFAULT_SETTINGS
 from beckon.cli import options, output
-from beckon.cli.output import complain, console, listing_faults, run_to_end, telling
+from beckon.cli.output import complain, console, run_to_end, telling
 from beckon_backend.errors import InputError
 
 if TYPE_CHECKING:
@@ -60,6 +60,7 @@ def evaluate(
     ] = None,
     gestures: options.Gestures = None,
     server: options.Server = None,
+    certs: options.Certs = None,
     engine: options.EngineLocalByDefault = None,
     pack: options.Pack = None,
     rotate: options.Rotate = 0,
@@ -91,13 +92,14 @@ def evaluate(
             evaluation.evaluate, sensitivities=sensitivities, tolerance_s=tolerance, sweep=sweep
         )
     )
-    with listing_faults(), _progress() as follow:
+    with _progress() as follow:
         work: Coroutine[None, None, evaluation.Results | evaluation.IsolatedResults] = measure(
             labels,
             videos=videos,
             split=split,
             subset=subset,
             server=server,
+            certs=certs,
             engine=engine,
             pack=pack,
             settings=settings,

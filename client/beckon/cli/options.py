@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 from pydantic import ValidationError
 
+from beckon.logs import LogForm
 from beckon_backend.contract import Settings
 from beckon_backend.errors import InputError, describe
 
@@ -14,6 +15,11 @@ Server = Annotated[
     str | None,
     typer.Option(metavar="HOST:PORT", help="Use a running server rather than start one."),
 ]
+Certs = Annotated[
+    Path | None,
+    typer.Option(metavar="FOLDER", help="Certificates, for TLS."),
+]
+Log = Annotated[LogForm, typer.Option(envvar="BECKON_LOG", help="The form of the log.")]
 _EngineName = Literal["triton", "local"] | None
 _ENGINE_HELP = "An embedded Triton, or this process. The default is"
 Engine = Annotated[_EngineName, typer.Option(help=f"{_ENGINE_HELP} Triton where it runs.")]

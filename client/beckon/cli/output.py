@@ -9,7 +9,6 @@ from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
 from contextlib import aclosing, contextmanager, suppress
 from typing import Any, TypeVar
 
-import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
@@ -28,19 +27,11 @@ def complain(text: str) -> None:
     console.print("beckon: " + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text))
 
 
-@contextmanager
-def listing_faults() -> Iterator[None]:
-    """Show all that is wrong with a file of labels, so that one edit can mend it."""
-    from beckon_build.corpora.labels import LabelError
-
-    try:
-        yield
-    except LabelError as error:
-        for fault in error.faults[:_MOST_FAULTS_SHOWN]:
-            complain(fault)
-        if hidden := error.faults[_MOST_FAULTS_SHOWN:]:
-            complain(f"and {len(hidden)} more")
-        raise typer.Exit(1) from None
+def list_faults(faults: list[str]) -> None:
+    for fault in faults[:_MOST_FAULTS_SHOWN]:
+        complain(fault)
+    if hidden := faults[_MOST_FAULTS_SHOWN:]:
+        complain(f"and {len(hidden)} more")
 
 
 def progress_bars(transient: bool = True) -> Progress:
@@ -91,6 +82,13 @@ def run_to_end(work: Coroutine[Any, Any, _Result]) -> _Result:
         return asyncio.run(supervised())
     except asyncio.CancelledError:
         raise KeyboardInterrupt from None
+
+
+async def terminated() -> None:
+    """Returns at SIGTERM, which from then on does nothing else."""
+    heard = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, heard.set)
+    await heard.wait()
 
 
 async def show(updates: AsyncGenerator[Update, None], as_text: Callable[[Event], str]) -> bool:

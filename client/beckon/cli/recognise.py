@@ -17,10 +17,11 @@ def run(
         list[str],
         typer.Argument(
             metavar="SOURCE...",
-            help="Video files, folders of frames, or webcams (webcam, webcam:1).",
+            help="Video files, folders of frames, cameras' URLs, or webcams (webcam, webcam:1).",
         ),
     ],
     server: options.Server = None,
+    certs: options.Certs = None,
     engine: options.Engine = None,
     pack: options.Pack = None,
     rotate: options.Rotate = 0,
@@ -35,7 +36,7 @@ def run(
     depth: options.Depth = None,
     depth_unit: options.DepthUnit = DEFAULT_SETTINGS.depth_unit_m,
 ) -> None:
-    """Print one JSON line for each gesture in some videos or webcams."""
+    """Print one JSON line for each gesture in some videos or cameras."""
     settings = options.settings_of(
         rotation=rotate,
         mirror=mirror,
@@ -45,7 +46,7 @@ def run(
     )
 
     async def recognise() -> bool:
-        async with AsyncClient(server, engine=engine, pack=pack) as client:
+        async with AsyncClient(server, engine=engine, pack=pack, certs=certs) as client:
             updates = client.updates(*sources, settings=settings, fps=fps, depth=depth, save=save)
             return await show(updates, Event.to_json)
 
@@ -58,6 +59,7 @@ def classify(
         str, typer.Argument(metavar="FILE", help="A photo, a short clip, or a folder of frames.")
     ],
     server: options.Server = None,
+    certs: options.Certs = None,
     engine: options.Engine = None,
     pack: options.Pack = None,
     rotate: options.Rotate = 0,
@@ -70,7 +72,7 @@ def classify(
     settings = options.settings_of(rotation=rotate, mirror=mirror, depth_unit_m=depth_unit)
 
     async def recognise() -> dict[str, float]:
-        async with AsyncClient(server, engine=engine, pack=pack) as client:
+        async with AsyncClient(server, engine=engine, pack=pack, certs=certs) as client:
             return await client.classify(file, settings, fps=fps, depth=depth)
 
     print(json.dumps(run_to_end(recognise())))

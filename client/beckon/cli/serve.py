@@ -1,5 +1,6 @@
 """`beckon serve` and `beckon export`."""
 
+import logging
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -8,12 +9,15 @@ from typing import Annotated, Literal
 import typer
 
 from beckon.cli import options
-from beckon.cli.output import console, run_to_end
+from beckon.cli.output import console, run_to_end, terminated
+from beckon.logs import log_as_service
+from beckon.renewal import Renewal
+from beckon.server.listener import LOOPBACK, Listener
+from beckon.tasks import first_of
 from beckon_backend.errors import InputError, filling
 from beckon_backend.pack import DEFAULT_PACK, Pack
 from beckon_backend.targets import Target
 
-_GRACE_S = 3.0
 _MaxCameras = Annotated[
     int | None, typer.Option(min=1, max=4096, help="Refuse cameras beyond this many (64).")
 ]
@@ -24,13 +28,24 @@ _Decode = Annotated[
 _Gpus = Annotated[
     str | None, typer.Option(metavar="0,1", help="The default is all; for decoding, 0.")
 ]
-_Port = Annotated[int, typer.Option(min=0, max=65535, help="On loopback. 0 takes a free one.")]
+_Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")]
+_logger = logging.getLogger("beckon")
 
 
 def serve(
     pack: options.Pack = None,
+    host: Annotated[str, typer.Option(help="Any but loopback needs --certs.")] = LOOPBACK,
     grpc_port: _Port = 8001,
     metrics_port: _Port = 8002,
+    metrics_host: Annotated[
+        str, typer.Option(help="For metrics and probes, in plain HTTP.")
+    ] = LOOPBACK,
+    certs: options.Certs = None,
+    mutual: Annotated[bool, typer.Option(help="With --certs: clients must have theirs.")] = True,
+    drain_s: Annotated[
+        float, typer.Option(min=0, help="On SIGTERM, how long cameras have to move elsewhere.")
+    ] = 10,
+    log: options.Log = "text",
     max_cameras: _MaxCameras = None,
     instances: Annotated[
         int | None, typer.Option(min=1, max=256, help=f"{_INSTANCES_HELP} one for each core.")
@@ -46,21 +61,48 @@ def serve(
     """Run the embedded Triton server until interrupted."""
     from beckon.server.embedded import EmbeddedServer
     from beckon.server.repository import Deployment
+    from beckon.server.status import status_app
+    from beckon.web import serving
 
     chosen = options.given(max_cameras=max_cameras, instances=instances, networks=networks)
     chosen |= options.given(decode=decode, gpus=_gpus_in(gpus))
     if repository and (chosen or pack):
         option = "pack" if pack else min(chosen).replace("_", "-")
         raise InputError(f"a repository has its own settings; give --{option} to `beckon export`")
+    listener, renewal = Listener(host, grpc_port, certs, mutual), Renewal(pack or DEFAULT_PACK)
     served = repository or Deployment.for_this_machine(Pack.open(pack or DEFAULT_PACK), **chosen)
+    log_as_service(log)
 
     async def keep_serving() -> None:
-        async with EmbeddedServer(served, grpc_port, metrics_port, _GRACE_S) as server:
-            console.print(f"Ready: gRPC on {server.address}, metrics on {server.metrics_url}")
-            await server.wait()
+        server = EmbeddedServer(served, listener)
+        status = serving(status_app(server), metrics_host, metrics_port, "metrics")
+        async with status as url, server:
+
+            async def use(new: Pack) -> None:
+                await server.use(Deployment.for_this_machine(new, **chosen))
+
+            _logger.info("Ready: gRPC on %s, metrics on %s/metrics", server.address, url)
+            await first_of(server.wait(), terminated(), *[renewal.follow(use)] if pack else [])
+            _logger.info("Draining.")
+            await first_of(server.drain(drain_s), terminated())
 
     with suppress(KeyboardInterrupt):
         run_to_end(keep_serving())
+
+
+def certs(
+    out: Annotated[Path, typer.Argument(metavar="FOLDER", help="Keep it, to add clients later.")],
+    host: Annotated[
+        list[str] | None, typer.Option(help="A name or address that clients use for the server.")
+    ] = None,
+    client: Annotated[list[str] | None, typer.Option(help="A client's name (client).")] = None,
+    days: Annotated[int, typer.Option(min=1, max=7300, help="How long they last.")] = 3650,
+) -> None:
+    """Make a venue's certificates, for mutual TLS. Options may be repeated."""
+    from beckon.authority import make_certs
+
+    for folder, is_new in make_certs(out, host or [], client or ["client"], days):
+        console.print(f"{'Made' if is_new else 'Kept'} {folder}.")
 
 
 def export(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from beckon.cli.options import require_training
-from beckon.cli.output import console, listing_faults, results, telling
+from beckon.cli.output import console, results, telling
 from beckon_backend.errors import InputError
 
 if TYPE_CHECKING:
@@ -75,33 +75,32 @@ def train(
         raise InputError(
             f"{data}: is labelled video, so name a --recipe: {', '.join(shipped_recipes())}"
         )
-    with listing_faults():
-        chosen = read_recipe(recipe or "kopuklu", changes or (), only or ()) if is_window else None
-        if chosen and check:
-            _check(chosen, data, out, boxes, init or [])
-        elif out is None:
-            raise InputError("give --out, the folder to write the pack to")
-        elif chosen:
-            from beckon_build.papers.study import table_of, train_recipe
+    chosen = read_recipe(recipe or "kopuklu", changes or (), only or ()) if is_window else None
+    if chosen and check:
+        _check(chosen, data, out, boxes, init or [])
+    elif out is None:
+        raise InputError("give --out, the folder to write the pack to")
+    elif chosen:
+        from beckon_build.papers.study import table_of, train_recipe
 
-            with _progress() as tell:
-                measured = train_recipe(
-                    chosen,
-                    data,
-                    out,
-                    inits=init or (),
-                    boxes=boxes,
-                    seed=seed,
-                    threads=threads,
-                    workers=workers,
-                    tell=tell,
-                    say=console.print,
-                )
-            if measured:
-                results.print(table_of(chosen, measured))
-                console.print(f"Wrote {', '.join(str(out / name) for name in measured)}")
-        else:
-            _train_streaming(data, out, steps or 15_000, seed, threads, backbone, teacher)
+        with _progress() as tell:
+            measured = train_recipe(
+                chosen,
+                data,
+                out,
+                inits=init or (),
+                boxes=boxes,
+                seed=seed,
+                threads=threads,
+                workers=workers,
+                tell=tell,
+                say=console.print,
+            )
+        if measured:
+            results.print(table_of(chosen, measured))
+            console.print(f"Wrote {', '.join(str(out / name) for name in measured)}")
+    else:
+        _train_streaming(data, out, steps or 15_000, seed, threads, backbone, teacher)
 
 
 def _check(

@@ -63,6 +63,19 @@ SHAPES = {
         ((0.19, -0.24, 0.08), (0.21, -0.39, 0.14), (0.19, -0.51, 0.17)),
     ),
 }
+_FIST_THUMB_OUT = ((0.27, -0.24, 0.06), (0.42, -0.30, 0.06), (0.56, -0.31, 0.04))
+GUIDE_ONLY = {
+    "thumb_up": Shape((1, 1, 1, 1), (-4, 0, 3, 8), _FIST_THUMB_OUT),
+    "thumb_down": Shape((1, 1, 1, 1), (-4, 0, 3, 8), _FIST_THUMB_OUT),
+    "call": Shape((1, 1, 1, 0), (-4, 0, 3, -32), _FIST_THUMB_OUT),
+    "ok": Shape(
+        (0.3, 0, 0, 0),
+        (52, 3, -11, -26),
+        ((0.27, -0.22, 0.06), (0.40, -0.36, 0.16), (0.42, -0.55, 0.26)),
+    ),
+    "shush": SHAPES["point_up"],
+}
+"""Good enough to show a person, but the figure does not make them."""
 
 
 def blend(first: Shape, second: Shape, share: float) -> Shape:

@@ -2,10 +2,12 @@
 
 import asyncio
 from contextlib import suppress
+from pathlib import Path
 
 import grpc
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 
+from beckon.certs import read_certs
 from beckon.engines import wire
 from beckon_backend.contract import CLASSIFY_MODEL, ErrorCode, Reply, Request
 from beckon_backend.errors import ServerError
@@ -22,16 +24,27 @@ CHANNEL_OPTIONS = (
 
 
 class RemoteEngine:
-    def __init__(self, address: str) -> None:
-        self._address = address
-        self._channel = grpc.aio.insecure_channel(address, CHANNEL_OPTIONS)
+    """`certs` is a folder for TLS. `name` is the server's in its certificate, if not its host."""
+
+    def __init__(self, address: str, certs: Path | None = None, name: str | None = None) -> None:
+        self._address, self._is_secure = address, certs is not None
+        options = (*CHANNEL_OPTIONS, *[("grpc.ssl_target_name_override", name)] * bool(name))
+        self._channel = (
+            grpc.aio.secure_channel(
+                address, grpc.ssl_channel_credentials(*read_certs(certs)), options
+            )
+            if certs
+            else grpc.aio.insecure_channel(address, options)
+        )
         self._stub = service_pb2_grpc.GRPCInferenceServiceStub(self._channel)
 
     async def connect(self) -> None:
         try:
             await self._stub.ServerLive(service_pb2.ServerLiveRequest(), timeout=_CONNECT_TIMEOUT_S)
         except grpc.aio.AioRpcError as error:
-            raise ServerError(f"no Triton server answers at {self._address}") from error
+            doubt = "accepts these certificates" if self._is_secure else "answers"
+            hint = "" if self._is_secure else "; if it uses TLS, give the client's certificates"
+            raise ServerError(f"no Triton server {doubt} at {self._address}{hint}") from error
 
     def link(self) -> "_RemoteLink":
         return _RemoteLink(self._stub)
@@ -53,10 +66,10 @@ class _RemoteLink:
     def __init__(self, stub: service_pb2_grpc.GRPCInferenceServiceStub) -> None:
         self._stub, self._stream = stub, stub.ModelStreamInfer()
         self._sequence = wire.new_sequence_id()
-        self._holds_slot = False
+        self._holds_slot = self._is_in_step = False
 
     async def exchange(self, request: Request) -> Reply:
-        self._holds_slot = True
+        self._holds_slot, self._is_in_step = True, False
         try:
             async with asyncio.timeout(REPLY_TIMEOUT_S):
                 with suppress(asyncio.InvalidStateError):  # the read says why the stream is over
@@ -67,6 +80,7 @@ class _RemoteLink:
         except TimeoutError:
             return Reply.refusal(ErrorCode.RESTART, f"no answer in {REPLY_TIMEOUT_S:g} s")
         self._holds_slot = not (request.end and response and not response.error_message)
+        self._is_in_step = bool(response)
         return wire.reply_on_stream(response)
 
     async def close(self) -> None:
@@ -75,7 +89,11 @@ class _RemoteLink:
             async with asyncio.timeout(_GOODBYE_TIMEOUT_S):
                 if self._holds_slot:
                     goodbye = wire.sequence_message(self._sequence, Request([], end=True))
-                    await self._stub.ModelInfer(goodbye)
+                    if self._is_in_step:  # behind a proxy, only this stream leads to its server
+                        await self._stream.write(goodbye)
+                        await self._stream.read()
+                    else:
+                        await self._stub.ModelInfer(goodbye)
                 await self._stream.done_writing()
                 await self._stream.code()
         self._stream.cancel()

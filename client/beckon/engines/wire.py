@@ -66,6 +66,8 @@ def reply_of_failure(text: str) -> Reply:
     """Triton's own refusals come as text, with no code."""
     if "timeout of the corresponding sequence" in text:
         return Reply.refusal(ErrorCode.FULL, "the server is full: it has no sequence slot free")
+    if text.startswith("over the limit"):  # the proxy's words
+        return Reply.refusal(ErrorCode.BAD_INPUT, text)
     if "unknown model" in text and "is not found" in text:
         raise ServerError(f"this server does not serve Beckon's models: {text}")
     return Reply.refusal(ErrorCode.RESTART, text.partition("\n")[0])

@@ -1,6 +1,6 @@
 """Runs a server and leaves nothing of it behind, even if the process that wanted it is killed.
 
-    warden.py SHM_PREFIX GRACE_S COMMAND...
+    warden.py SHM_PREFIX COMMAND...
 
 It runs in the server's scratch folder, which it deletes. It stops the server when its own standard
 input closes, which the kernel sees to however the parent ends. It imports nothing of Beckon's.
@@ -19,7 +19,7 @@ from pathlib import Path
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def main(shm_prefix: str, grace_s: float, command: list[str]) -> None:
+def main(shm_prefix: str, command: list[str]) -> None:
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)  # the server's stubs become ours to reap
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit())
@@ -31,10 +31,7 @@ def main(shm_prefix: str, grace_s: float, command: list[str]) -> None:
     finally:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, signal.SIG_IGN)
-        # Triton waits for ever on a stream that is still open.
-        server.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            server.wait(grace_s)
+        # Asked politely, Triton would wait for ever on a stream that is still open.
         with suppress(ProcessLookupError):
             os.killpg(server.pid, signal.SIGKILL)
         with suppress(ChildProcessError):
@@ -46,4 +43,4 @@ def main(shm_prefix: str, grace_s: float, command: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], float(sys.argv[2]), sys.argv[3:])
+    main(sys.argv[1], sys.argv[2:])

@@ -1,30 +1,33 @@
 """Turns what a user names into footage."""
 
 import os
-import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import TypeAlias
 
 from beckon.sources.depth import with_depth
 from beckon.sources.footage import Footage
+from beckon.sources.network import Address, is_url, open_camera, without_secrets
+from beckon.sources.paced import looped, paced
 from beckon.sources.pictures import is_picture, open_folder
 from beckon.sources.video import open_video
 from beckon.sources.webcam import open_webcam, webcam_number
 from beckon_backend.errors import BeckonError, InputError
 
 SourceName: TypeAlias = str | int | os.PathLike[str]
-"""A video file, a folder of frames, or a webcam: `0`, `"webcam"`, `"webcam:1"`."""
+"""A video file, a folder of frames, a camera's URL, or a webcam: `0`, `"webcam"`, `"webcam:1"`."""
 
 
 @dataclass(frozen=True)
 class Source:
     """`place` is what the user wrote, `camera` what events call it, and `fps` a folder's rate.
 
-    `depth` is a second recording of the same view, for an RGB-D pack.
+    `depth` is a second recording of the same view, for an RGB-D pack. A recording that
+    `is_looped` is played as if live. Of a URL, `place` has only the host, and `address` the rest.
     """
 
     place: str
@@ -32,12 +35,18 @@ class Source:
     webcam: int | None = None
     fps: float = 30.0
     depth: str | None = None
+    address: Address | None = None
+    is_looped: bool = False
 
     @property
     def is_live(self) -> bool:
-        return self.webcam is not None
+        return self.webcam is not None or self.address is not None or self.is_looped
 
     def open(self) -> Footage:
+        if self.is_looped:
+            first = self._open_alone()
+            packets = paced(looped(first, self._open_alone), time.monotonic())
+            return replace(first, packets=packets, live=True, duration_s=None)
         if self.depth is None:
             return self._open_alone()
         with blaming(self.depth):
@@ -47,6 +56,8 @@ class Source:
     def _open_alone(self) -> Footage:
         if self.webcam is not None:
             return open_webcam(self.webcam)
+        if self.address:
+            return open_camera(self.address)
         path = existing(self.place)
         if path.is_dir():
             return open_folder(path, self.fps)
@@ -70,21 +81,25 @@ def name_sources(
     sources: dict[str, Source] = {}
     for name in names:
         place = str(name) if isinstance(name, int) else os.fspath(name)
+        with blaming(place):
+            address = Address.parse(place) if is_url(place) else None
         path = Path(os.path.abspath(place))  # not resolved: a link keeps its own name
         is_folder = os.path.isdir(path)
         is_data = not isinstance(name, int) and (is_folder or os.path.isfile(path))
         webcam = None if is_data else webcam_number(place)
         stem = (path.name if is_folder else path.stem).encode(errors="replace").decode()
         stem = stem if webcam is None else f"webcam{webcam}"
+        if address:
+            place, stem = address.shown, address.host
         options = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
         camera = next(option for option in options if option.casefold() not in sources)
-        sources[camera.casefold()] = Source(place, camera, webcam, fps, depth)
+        sources[camera.casefold()] = Source(place, camera, webcam, fps, depth, address)
     return list(sources.values())
 
 
 def existing(place: str) -> Path:
-    if re.match(r"[a-z][a-z0-9+]+://", place, re.IGNORECASE):
-        raise InputError("is a URL; only files, folders and webcams can be read")
+    if is_url(place):
+        raise InputError("is a URL, and this needs a file or a folder")
     path = Path(place)
     if not place or not path.exists():
         raise InputError("no such file or folder")
@@ -98,7 +113,7 @@ def existing(place: str) -> Path:
 @contextmanager
 def blaming(place: str) -> Iterator[None]:
     """Put a source's name in front of any error that is about it."""
-    shown = re.sub(r"(?<=://)[^/]*@|(?<=[^?])\?.*=.*", "", place) if "://" in place else place
+    shown = without_secrets(place) if is_url(place) else place
     try:
         yield
     except BeckonError as error:

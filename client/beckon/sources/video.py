@@ -19,7 +19,7 @@ from beckon_backend.decode import planes_of
 from beckon_backend.errors import InputError
 from beckon_backend.picture import orient
 
-_PASSED_ON: dict[str, Codec] = {"h264": "h264", "hevc": "hevc", "mjpeg": "jpeg"}
+PASSED_ON: dict[str, Codec] = {"h264": "h264", "hevc": "hevc", "mjpeg": "jpeg"}
 _KEYFRAME = Flag.KEYFRAME.value
 _MISSING_TAIL_S = 0.5
 """A file that ends this much sooner than its header says has been cut short."""
@@ -36,7 +36,7 @@ def open_video(path: Path) -> Footage:
         rotation, is_flipped = _orientation(first)
         size = first.width // 2 * 2, first.height // 2 * 2
         duration_s = _declared_duration_s(container, stream)
-        codec = _PASSED_ON.get(stream.codec_context.name)
+        codec = PASSED_ON.get(stream.codec_context.name)
         if codec and has_times and not is_flipped:
             parameter_sets = stream.codec_context.extradata or b""
             return Footage(codec, _coded(path), *size, parameter_sets, rotation, False, duration_s)

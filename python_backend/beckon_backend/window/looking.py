@@ -58,6 +58,10 @@ class Looker:
         check_modality(manifest.modality, setup)
         if (settings.zones or settings.masks) and not manifest.patches:
             raise InputError("this pack judges the whole frame, so it cannot apply zones or masks")
+        if any(zone.hand_px or zone.hold_s for zone in settings.zones.values()):
+            raise InputError(
+                "this pack finds no hands, so a zone can have no hand size or hold time"
+            )
         self._manifest, self._zones, self._pace = manifest, Zones(settings), pace
         self._boxes: tuple[tuple[int, int], dict[int, Box]] = (0, 0), {}
         self._viewer = Viewer(manifest.view, manifest.modality, settings)

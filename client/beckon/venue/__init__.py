@@ -1,0 +1,1 @@
+"""A whole venue: its file, its cameras, its outputs and its live page."""
