@@ -27,6 +27,7 @@ from beckon_loadtest import rig
 from beckon_loadtest.actors import Publisher, Subscriber
 from serving import BECKON, beckon, eventually, need
 
+pytestmark = pytest.mark.realtime
 PASSWORD = "hunter2"
 PEACE = [Step("rest", 1), Step("peace", 1.2), Step("rest", 0.8)]
 
@@ -70,7 +71,7 @@ def mjpeg_camera():
 
 
 @pytest.fixture(scope="module")
-def troubled(server, peace, tmp_path_factory):
+def troubled(peace, tmp_path_factory):
     """One venue whose cameras each have their own fault. It has run when this returns."""
     need("mediamtx")
     folder = tmp_path_factory.mktemp("troubled")
@@ -112,13 +113,16 @@ def troubled(server, peace, tmp_path_factory):
             "looped": str(peace),
         }
         gateway = stack.enter_context(
-            rig.Gateway(folder, {"cameras": cameras, "server": server.address})
+            rig.Gateway(
+                folder,
+                {"cameras": {n: {"url": own, "gestures": "peace"} for n, own in cameras.items()}},
+            )
         )
         wait_for_readers(rtsp, len(paths))
-        for own in steady:
-            own.play(turns=3)
+        for number, own in enumerate(steady):
+            own.play(0.5 * number, turns=3)
         resized.play(turns=1), restarts.play(turns=2), stalls.play(turns=1)
-        joins = publish("joins").play()  # it is read only from the gateway's next attempt
+        publish("joins").play()  # it is read only from the gateway's next attempt
         eventually(lambda: journalled(gateway, "resized") and journalled(gateway, "restarts"))
         for own in (resized, restarts):
             own.__exit__()
@@ -136,15 +140,13 @@ def troubled(server, peace, tmp_path_factory):
         ) as feed:
             feed.sendall(b"GET /feed HTTP/1.0\r\nHost: localhost\r\n\r\n")
             line = next(own for own in feed.makefile(encoding="utf-8") if own.startswith("data:"))
-        run = SimpleNamespace(
+        return SimpleNamespace(
             events=lambda camera: journalled(gateway, camera),
             states={own["name"]: own for own in json.loads(line[5:])["cameras"]},
             said=gateway.said() + line + rig.fetch(gateway.metrics_url).text,
             files=[*folder.iterdir()],
             ended=datetime.now().astimezone(),
-            joins=joins,
         )
-    return run
 
 
 @pytest.mark.parametrize("camera", ["plain", "b_frames", "hevc", "wild"])
@@ -288,14 +290,17 @@ def test_a_server_that_starts_late_and_restarts_builds_up_no_delay(server, peace
         tmp_path, {"cameras": {"door": str(peace)}, "server": late.address}
     ) as gateway:
         eventually(lambda: gateway.by_camera("camera_state", state="no_server").get("door"))
+
+        def wait_for_recovery():
+            events, prompt = len(journalled(gateway)), prompt_requests()
+            eventually(lambda: journalled(gateway)[events:] and prompt_requests() > prompt + 10)
+
+        def prompt_requests():
+            return gateway.by_camera("delay_seconds_bucket", le="0.5").get("door", 0)
+
         for _ in range(2):
             with late:
-                events = len(journalled(gateway))
-                eventually(lambda: journalled(gateway)[events:])  # noqa: B023
-                prompt = gateway.by_camera("delay_seconds_bucket", le="0.5")["door"]
-                eventually(
-                    lambda: gateway.by_camera("delay_seconds_bucket", le="0.5")["door"] > prompt + 5
-                )
+                wait_for_recovery()
                 late.kill()
     assert all(b.time_s - a.time_s > 2 for a, b in pairwise(journalled(gateway)))
 
@@ -315,7 +320,7 @@ def test_check_tries_everything_and_fires_nothing(server, peace, rtsp, broker, t
         camera.play()
         done = beckon("watch", venue.file, "--check")
     rows = {line.split()[1]: line for line in done.stdout.splitlines()}
-    assert "ok" in rows["door"].split() and "h264, 640x360, 30 frames a second" in rows["door"]
+    assert "ok      h264, 640x360, 30 frames a second" in rows["door"]
     assert "FAILED  has no stream at that path" in rows["gone"]
     assert "FAILED  Connection refused" in rows["hook"]
     assert (done.returncode, done.stdout.count(" ok "), subscriber.messages) == (1, 4, [])

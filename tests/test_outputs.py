@@ -175,7 +175,9 @@ def test_mqtt_with_tls_and_a_password_announces_cameras_and_retains_no_gesture(
     start, certs, tmp_path
 ):
     passwords, login, ca = tmp_path / "passwords", ("venue", "hunter2"), certs / "ca.crt"
-    subprocess.run([need("mosquitto", "mosquitto_passwd"), "-cb", passwords, *login], check=True)
+    subprocess.run(
+        [need("mosquitto", "mosquitto_passwd"), "-c", "-b", passwords, *login], check=True
+    )
     tls = f"certfile {certs}/server/tls.crt", f"keyfile {certs}/server/tls.key"
     cameras = {ODD_NAME: True, "hall": False}
 

@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from beckon_loadtest import rig
 from serving import eventually, need
 
+pytestmark = pytest.mark.realtime
 NAME, ZONE = "<img src=x onerror=alert(1)> Café", "<b>stage</b>"
 TOKEN = "a+token/of=sixteen+letters"
 EXHIBIT = "http://localhost:3000"
@@ -42,8 +43,8 @@ def browser():
 def test_it_shows_pictures_hands_zones_and_events_on_a_phone(gateway, browser):
     page, asked, faults = browser.new_page(viewport={"width": 375, "height": 700}), [], []
     page.on("request", lambda request: asked.append(request.url))
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: faults.append(dialog))
+    for kind in ("pageerror", "dialog"):
+        page.on(kind, lambda fault: faults.append(str(fault)))
     page.goto(gateway.page_url)
     expect.set_options(timeout=30_000)
     tile, gone = page.locator("article").nth(0), page.locator("article").nth(1)

@@ -187,3 +187,14 @@ def mosquitto(folder: Path, *settings: str) -> Program:
     lines = f"user {getpass.getuser()}", f"listener {port} {LOOPBACK}", "set_tcp_nodelay true"
     file.write_text("\n".join([*lines, *(settings or ["allow_anonymous true"]), ""]))
     return Program([installed("mosquitto"), "-c", file], port, folder / "mosquitto.log")
+
+
+def haproxy(folder: Path, deploy: Path, servers: Sequence[Server], certs: Path | None) -> Program:
+    """The shipped proxy, with fixed servers in place of its last line, as that line says to."""
+    *lines, _ = (deploy / "haproxy/haproxy.cfg").read_text("utf-8").splitlines()
+    lines += (f"    server s{own.port} {own.address} port {own.status_port}" for own in servers)
+    (file := folder / "haproxy.cfg").write_text("\n".join([*lines, ""]), "utf-8")
+    port, limits = free_port(), (deploy / "haproxy/limits.lua").absolute()
+    env = {"BECKON_BIND": f"{LOOPBACK}:{port}", "BECKON_LIMITS": str(limits)}
+    env |= {"BECKON_CERTS": str(certs)} if certs else {}
+    return Program([installed("haproxy"), "-f", file], port, folder / "haproxy.log", env)

@@ -36,6 +36,13 @@ def padded_thumbnail(clip: Path, folder: Path) -> Path:
     return _write(folder / "padded.mp4", islice(_frames(clip), FRAMES), (64, 36), "padded")
 
 
+def filmed(figure: Figure, path: Path) -> Path:
+    images = (figure.frame(index / FPS) for index in range(round(figure.duration_s * FPS)))
+    frames = (av.VideoFrame.from_ndarray(image, "bgr24") for image in images)
+    height, width = figure.frame(0).shape[:2]
+    return _write(path, frames, (width, height), "H.264")
+
+
 def _frames(clip: Path) -> Iterator[av.VideoFrame]:
     with av.open(str(clip)) as container:
         yield from container.decode(video=0)

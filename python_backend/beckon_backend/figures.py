@@ -54,6 +54,11 @@ class Timings:
         self.totals_s[step] += spent_s
         self.samples_s[step].append(spent_s)
 
+    def clear(self) -> None:
+        self.busy_s = 0.0
+        for figures in (self.totals_s, self.samples_s, self.ages_s):
+            figures.clear()
+
     def timed(self, networks: Networks) -> Networks:
         def call(network: str, batch: Pixels) -> Sequence[Floats]:
             start_s = time.perf_counter()

@@ -11,6 +11,7 @@ import typer
 from beckon.cli import (
     bench,
     demo,
+    drill,
     evaluate,
     events,
     importing,
@@ -35,6 +36,7 @@ for command in (
     demo.demo,
     venue.watch,
     venue.fire,
+    venue.schema,
     events.events,
     serve.serve,
     serve.certs,
@@ -42,6 +44,7 @@ for command in (
     train.train,
     evaluate.evaluate,
     bench.bench,
+    drill.drill,
 ):
     app.command()(command)
 _PASSING_ON = {"allow_extra_args": True, "ignore_unknown_options": True}

@@ -1,5 +1,6 @@
-"""`beckon watch` and `beckon fire`."""
+"""`beckon watch`, `beckon fire` and `beckon schema`."""
 
+import json
 import logging
 import re
 from collections.abc import Sequence
@@ -70,6 +71,13 @@ def fire(
 
     venue, gestures = run_to_end(watching.read_venue(file))
     _show(checking.fire(venue, gestures, outputs, gesture, camera, zone))
+
+
+def schema() -> None:
+    """Print the venue file's JSON Schema, for an editor."""
+    from beckon.venue.schema import Venue
+
+    print(json.dumps(Venue.model_json_schema(), indent=1))
 
 
 def _show(findings: Sequence["Finding"]) -> None:

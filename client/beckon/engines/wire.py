@@ -3,6 +3,7 @@
 They are built directly, since tritonclient's wrappers copy each tensor several times.
 """
 
+import re
 import secrets
 from typing import Any
 
@@ -66,8 +67,12 @@ def reply_of_failure(text: str) -> Reply:
     """Triton's own refusals come as text, with no code."""
     if "timeout of the corresponding sequence" in text:
         return Reply.refusal(ErrorCode.FULL, "the server is full: it has no sequence slot free")
-    if text.startswith("over the limit"):  # the proxy's words
-        return Reply.refusal(ErrorCode.BAD_INPUT, text)
+    if refusal := re.search(r"'(refused by the proxy: .*)' is not found", text):
+        return Reply.refusal(
+            ErrorCode.FULL if "this client" in text else ErrorCode.BAD_INPUT, refusal[1]
+        )
+    if "Exceeds maximum queue size" in text:
+        return Reply.refusal(ErrorCode.FULL, "the server is full: too many wait to be classified")
     if "unknown model" in text and "is not found" in text:
         raise ServerError(f"this server does not serve Beckon's models: {text}")
     return Reply.refusal(ErrorCode.RESTART, text.partition("\n")[0])

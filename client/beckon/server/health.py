@@ -55,7 +55,7 @@ class Health:
         if self._pack is None:
             return "it does not name its pack"
         error = (await self._engine.classify(_blank_frame(self._pack))).error
-        return error.message if error else None
+        return error.message if error and error.code is not ErrorCode.FULL else None
 
     async def count_cameras(self) -> int:
         return _total(_STAGE_FIGURE.findall(await scrape(self._metrics_url)), b"live_cameras")

@@ -26,7 +26,7 @@ _WINDOW_IDLE_TIMEOUT_S = 30.0
 _PLATFORMS = {"torchscript": "pytorch_libtorch", "tensorrt": "tensorrt_plan"}
 _OWN_PACK = f"../{STREAM_MODEL}/1/pack"
 """From any model's folder."""
-_WARM_UP_SIDE_PX = 256
+_WARM_UP_SIDE_PX, _MOST_STILLS_WAITING = 256, 64
 MODEL_FILE = '''\
 """Written by `beckon export`."""
 
@@ -84,7 +84,7 @@ class Deployment:
         is_default = self.pack.folder == Pack.folder_of(DEFAULT_PACK)
         pack = DEFAULT_PACK if is_default else _OWN_PACK if standalone else str(self.pack.folder)
         self._write_model(folder, self._stream(pack), "stream", "StreamModel")
-        self._write_model(folder, self._stage(STILL_MODEL, pack), "still", "StillModel")
+        self._write_model(folder, self._still(pack), "still", "StillModel")
         self._write_model(folder, _ensemble(contract.GESTURES_MODEL, STREAM_MODEL))
         self._write_model(folder, _ensemble(contract.CLASSIFY_MODEL, STILL_MODEL))
         networks = self.pack.manifest.networks
@@ -111,6 +111,11 @@ class Deployment:
         parameters |= {"pack": pack, "networks": self.networks, "target": self.target}
         config = _python_model(name, instances, **parameters)
         _add_contract(config)
+        return config
+
+    def _still(self, pack: str) -> Any:
+        config = self._stage(STILL_MODEL, pack)
+        config.dynamic_batching.default_queue_policy.max_queue_size = _MOST_STILLS_WAITING
         return config
 
     def _stream(self, pack: str) -> Any:

@@ -92,6 +92,7 @@ def without_secrets(url: str) -> str:
 
 def open_camera(address: Address) -> Footage:
     options = _OPTIONS | {"tls_verify": str(int(address.verify))}
+    give_up_s = time.monotonic() + OPEN_TIMEOUT_S
     try:
         container = av.open(
             address.url,
@@ -100,7 +101,9 @@ def open_camera(address: Address) -> Footage:
             timeout=(OPEN_TIMEOUT_S, SILENCE_S),
         )
     except av.FFmpegError as error:
-        raise _failure(error, address) from None  # FFmpeg's own has the whole URL in it
+        is_late = time.monotonic() >= give_up_s  # which FFmpeg reports as invalid data
+        # Its own error has the whole URL in it.
+        raise (InputError("does not answer") if is_late else _failure(error, address)) from None
     context = container.streams.video[0].codec_context if container.streams.video else None
     if context is None or (codec := PASSED_ON.get(context.name)) is None:
         found = context.name if context else "no video"
@@ -136,7 +139,7 @@ def _failure(error: av.FFmpegError, address: Address) -> InputError:
         return LoginError("refused the username or the password")
     if isinstance(error, av.HTTPNotFoundError):
         return InputError("has no stream at that path")
-    if isinstance(error, av.ExitError | TimeoutError):
+    if isinstance(error, TimeoutError):
         return InputError("does not answer")
     if isinstance(error, av.InvalidDataError | av.ArgumentError):
         return InputError("answers, but not with RTSP or MJPEG video")

@@ -21,7 +21,7 @@ from beckon.venue.post import Post
 from beckon.venue.schema import Venue
 from beckon_backend.errors import BeckonError, InputError
 
-_PRUNES_EVERY_S, _GREETS_EVERY_S, _MOVES_EVERY_S = 600.0, 3.0, 0.5
+_PRUNES_EVERY_S, _GREETS_EVERY_S, _MOVES_EVERY_S = 600.0, 3.0, 0.3
 _logger = logging.getLogger("beckon")
 
 
@@ -105,15 +105,15 @@ class Gateway:
 
     async def _keep_in_touch(self) -> None:
         """A proxy sends a new stream to its least loaded server, which a greeting names."""
-        has_moved = False
+        is_uneven = False
         while True:
-            await asyncio.sleep(_MOVES_EVERY_S if has_moved else _GREETS_EVERY_S)
-            has_moved = False
+            await asyncio.sleep(_MOVES_EVERY_S if is_uneven else _GREETS_EVERY_S)
+            is_uneven = False
             with suppress(BeckonError):
                 if (reply := await greeting(self._engine)).pack:
                     self.gestures = reply.pack.gestures
                     cameras = (post.relay.sequence for post in self.posts.values())
-                    has_moved = move_one([*filter(None, cameras)], reply.server)
+                    is_uneven = move_one([*filter(None, cameras)], reply.server)
 
     async def _keep_pruned(self) -> None:
         while True:

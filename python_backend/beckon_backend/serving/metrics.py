@@ -1,6 +1,7 @@
 """The stage's figures on Triton's metrics port. docs/monitoring.md lists them."""
 
-from collections import defaultdict
+from collections.abc import Iterable
+from itertools import product
 from typing import Any
 
 import triton_python_backend_utils as triton
@@ -40,112 +41,110 @@ _BOUNDS_S = {
     "step_seconds": [0.00025 * 2**power for power in range(14)],
     "frame_age_seconds": [0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.3, 0.5, 1.0, 2.5],
 }
-_Labels = tuple[tuple[str, str], ...]
+
+
+class _Series:
+    """Triton drops a series only along with its family, so each camera has families of its own."""
+
+    def __init__(self, **labels: str) -> None:
+        self._labels = labels
+        self._families: dict[str, Any] = {}
+        self._metrics: dict[tuple[str, ...], Any] = {}
+        self._levels: dict[tuple[str, ...], float] = {}
+
+    def add(self, name: str, amount: float = 0, **labels: str) -> None:
+        """With no amount it begins at zero, without which a rate would miss its first."""
+        metric = self._metric(name, labels)
+        if amount:
+            metric.increment(amount)
+
+    def set(self, name: str, level: float, **labels: str) -> None:
+        if self._levels.get(key := (name, *labels.values())) != level:
+            self._levels[key] = level
+            self._metric(name, labels).set(level)
+
+    def observe(self, name: str, samples: Iterable[float], **labels: str) -> None:
+        metric = self._metric(name, labels)
+        for sample in samples:
+            metric.observe(sample)
+
+    def _metric(self, name: str, labels: dict[str, str]) -> Any:
+        if name not in self._families:
+            kind = "COUNTER" if name in _COUNTERS else "GAUGE" if name in _GAUGES else "HISTOGRAM"
+            self._families[name] = triton.MetricFamily(
+                name=f"beckon_{name}",
+                description=(_COUNTERS | _GAUGES | _HISTOGRAMS)[name],
+                kind=getattr(triton.MetricFamily, kind),
+            )
+        if (key := (name, *labels.values())) not in self._metrics:
+            bounds = {"buckets": _BOUNDS_S[name]} if name in _BOUNDS_S else {}
+            self._metrics[key] = self._families[name].Metric(labels=self._labels | labels, **bounds)
+        return self._metrics[key]
 
 
 class Metrics:
     """Figures gather in memory until `publish`, since each update is a call to the server."""
 
     def __init__(self, instance: str, stage: Stage, manifest: Manifest, max_cameras: int) -> None:
-        kinds = triton.MetricFamily
-        # A family must outlive its metrics.
-        self._families = {
-            name: triton.MetricFamily(name=f"beckon_{name}", description=text, kind=kind)
-            for kind, table in (
-                (kinds.COUNTER, _COUNTERS),
-                (kinds.GAUGE, _GAUGES),
-                (kinds.HISTOGRAM, _HISTOGRAMS),
-            )
-            for name, text in table.items()
-        }
         self._instance, self._stage = instance, stage
-        self._series = defaultdict[str | None, dict[tuple[str, _Labels], Any]](dict)
-        self._levels: dict[tuple[str, _Labels], float] = {}
-        # From zero, or a rate would miss each one's first.
-        for name in _COUNTERS:
-            if name.startswith(("frames", "busy", "heartbeats")):
-                self._metric(name)
-        for gesture in manifest.labels:
-            for timing in ("early", "late"):
-                self._metric("events_total", gesture=gesture, timing=timing)
+        self._own, self._cameras = _Series(stage=instance), dict[str, _Series]()
+        self._count_figures(CameraFigures())
+        for gesture, timing in product(manifest.labels, ("early", "late")):
+            self._own.add("events_total", gesture=gesture, timing=timing)
         for step in (DECODE, *manifest.networks):
-            self._metric("work_seconds_total", step=step)
-        self._metric("frame_age_seconds")
-        self._set("camera_limit", max_cameras)
-        self.publish_levels()
+            self._own.add("work_seconds_total", step=step)
+        self._own.set("camera_limit", max_cameras)
+        self.publish()
+        self.beat()
         stage.on_leaving = self._count_totals
 
-    def close(self) -> None:
-        self._series.clear()
-
     def beat(self) -> None:
-        self._metric("heartbeats_total").increment(1)
+        self._own.add("heartbeats_total", 1)
 
     def publish_levels(self) -> None:
-        self._set("live_cameras", self._stage.cameras)
+        self._own.set("live_cameras", self._stage.cameras)
         for network, frames in self._stage.strides.items():
-            self._set("stride_frames", frames, network=network)
+            self._own.set("stride_frames", frames, network=network)
 
     def publish(self) -> None:
         self.publish_levels()
-        seated = self._stage.seated
-        for camera in seated:
+        before, self._cameras = self._cameras, {}
+        for camera in self._stage.seated:
             if camera.setup.live:
-                self._count_own(camera.setup.camera, camera.figures)
+                name = camera.setup.camera
+                series = self._cameras.get(name) or before.get(name)
+                self._cameras[name] = series or _Series(stage=self._instance, camera=name)
+                _count_own(self._cameras[name], camera.figures)
             self._count_totals(camera)
-        names = {camera.setup.camera for camera in seated if camera.setup.live}
-        for name in self._series.keys() - names - {None}:
-            del self._series[name]  # Triton drops a series once nothing refers to it
-        self._publish_timings()
+        timings = self._stage.timings
+        self._own.add("busy_seconds_total", timings.busy_s)
+        self._own.observe("frame_age_seconds", timings.ages_s)
+        for step, spent_s in timings.totals_s.items():
+            self._own.add("work_seconds_total", spent_s, step=step)
+            self._own.observe("step_seconds", timings.samples_s[step], step=step)
+        timings.clear()
 
     def _count_totals(self, camera: Camera) -> None:
         figures, camera.figures = camera.figures, CameraFigures()
-        self._add("frames_total", figures.received)
-        self._add("frames_decoded_total", figures.decoded)
-        self._add("frames_shed_total", figures.shed)
-        self._add("frames_lost_total", figures.lost)
+        self._count_figures(figures)
+
+    def _count_figures(self, figures: CameraFigures) -> None:
+        own = self._own
+        own.add("frames_total", figures.received)
+        own.add("frames_decoded_total", figures.decoded)
+        own.add("frames_shed_total", figures.shed)
+        own.add("frames_lost_total", figures.lost)
         for (gesture, is_early), count in figures.events.items():
-            self._add(
-                "events_total", count, gesture=gesture, timing="early" if is_early else "late"
-            )
+            own.add("events_total", count, gesture=gesture, timing="early" if is_early else "late")
 
-    def _count_own(self, camera: str, figures: CameraFigures) -> None:
-        self._add("camera_frames_total", figures.received, camera=camera)
-        self._add("camera_frames_decoded_total", figures.decoded, camera=camera)
-        self._add("camera_frames_shed_total", figures.shed, camera=camera)
-        self._add("camera_looks_total", figures.looks, camera=camera)
-        self._add("camera_open_looks_total", figures.open_looks, camera=camera)
-        for patch, count in figures.patches.items():
-            self._add("camera_patch_looks_total", count, camera=camera, patch=patch)
-        if figures.hand_px:
-            self._metric("camera_hand_pixels", camera=camera).set(round(figures.hand_px))
 
-    def _publish_timings(self) -> None:
-        timings = self._stage.timings
-        self._add("busy_seconds_total", timings.busy_s)
-        timings.busy_s = 0.0
-        while timings.totals_s:
-            step, spent_s = timings.totals_s.popitem()
-            self._add("work_seconds_total", spent_s, step=step)
-            for sample_s in timings.samples_s.pop(step):
-                self._metric("step_seconds", step=step).observe(sample_s)
-        while timings.ages_s:
-            self._metric("frame_age_seconds").observe(timings.ages_s.pop())
-
-    def _add(self, name: str, amount: float, **labels: str) -> None:
-        metric = self._metric(name, **labels)
-        if amount:
-            metric.increment(amount)
-
-    def _set(self, name: str, level: float, **labels: str) -> None:
-        if self._levels.get(key := (name, tuple(labels.items()))) != level:
-            self._levels[key] = level
-            self._metric(name, **labels).set(level)
-
-    def _metric(self, name: str, **labels: str) -> Any:
-        series, key = self._series[labels.get("camera")], (name, tuple(labels.items()))
-        if key not in series:
-            bounds = {"buckets": _BOUNDS_S[name]} if name in _BOUNDS_S else {}
-            labels |= {"stage": self._instance}
-            series[key] = self._families[name].Metric(labels=labels, **bounds)
-        return series[key]
+def _count_own(series: _Series, figures: CameraFigures) -> None:
+    series.add("camera_frames_total", figures.received)
+    series.add("camera_frames_decoded_total", figures.decoded)
+    series.add("camera_frames_shed_total", figures.shed)
+    series.add("camera_looks_total", figures.looks)
+    series.add("camera_open_looks_total", figures.open_looks)
+    for patch, count in figures.patches.items():
+        series.add("camera_patch_looks_total", count, patch=patch)
+    if figures.hand_px:
+        series.set("camera_hand_pixels", round(figures.hand_px))

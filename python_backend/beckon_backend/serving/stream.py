@@ -54,7 +54,6 @@ class StreamModel:
     def finalize(self) -> None:
         self._stopping.set()
         self._housekeeper.join()
-        self._metrics.close()
 
     def _keep_house(self) -> None:
         stage, steps = self._stage, 0

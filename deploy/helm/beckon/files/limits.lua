@@ -1,0 +1,1 @@
+../../../haproxy/limits.lua
