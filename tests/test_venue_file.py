@@ -109,7 +109,7 @@ def test_a_file_as_people_save_it_means_the_same(read, saved):
         ("    url: rtsp://admin:${SECRET}@10.0.0.7/live", "    rtsp://a:hunter2@b:", "no such key"),
         ("  no:", "  Café:", r":14: there is already an entry 'Café'"),
         ("    mirrored", "\tmirrored", r":5: .*spaces, not tabs"),
-        ("udp", "upd", r":16: outputs.lights: there is no type 'upd'"),
+        ("udp", "upd", r":16: outputs.lights: there is no type 'upd'; did you mean 'udp'"),
         ("    port: 7000\n", "", r":16: outputs.lights: port is required"),
         ("[stage]", "[stag]", r":20: .*did you mean 'stage'\?"),
         ("max_age: 0.5", "message: '{gestur}'", r":21: .*did you mean 'gesture'\?"),

@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncGenerator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 from beckon.backoff import pauses_s
@@ -15,6 +16,7 @@ from beckon.sources import Source
 from beckon.sources.footage import Footage
 from beckon.sources.network import LoginError
 from beckon.timeline import Timeline
+from beckon_backend.clock import slot_at
 from beckon_backend.contract import MAX_HOLD_S, MAX_REQUEST_BYTES, Flag, Packet
 from beckon_backend.errors import InputError
 
@@ -59,22 +61,29 @@ class LiveFeed:
 
     Attributes:
         trouble: Why it is giving no packets, while it is being tried again.
+        urgent_hz: While it is set, the first frame of each such slot does not wait for the tick.
     """
 
     def __init__(self, source: Source, persists: bool) -> None:
         self._source, self._persists = source, persists
         self._error: Exception | None = None
         self.trouble: str | None = None
-        self.reconnects = 0
+        self.reconnects, self.urgent_hz = 0, 0.0
 
     async def batches(self) -> AsyncGenerator[Batch, None]:
         """What has arrived at each tick. Cameras share the tick, so the server batches them."""
         backlog, stopping = Backlog(), threading.Event()
+        loop, is_due = asyncio.get_running_loop(), asyncio.Event()
+        self._hurry = partial(loop.call_soon_threadsafe, is_due.set)
         reader = threading.Thread(target=self._keep_reading, args=(backlog, stopping), daemon=True)
         reader.start()
         try:
             while True:
-                await asyncio.sleep(_TICK_S - (time.monotonic() - _FIRST_TICK_S) % _TICK_S)
+                gone_s = 0 if self.urgent_hz else (time.monotonic() - _FIRST_TICK_S) % _TICK_S
+                tick = loop.call_later(_TICK_S - gone_s, is_due.set)
+                await is_due.wait()
+                is_due.clear()
+                tick.cancel()
                 is_over = not reader.is_alive()
                 if batch := backlog.take():
                     yield batch
@@ -106,7 +115,7 @@ class LiveFeed:
             timeline.reconnect()
 
     def _read(self, backlog: "Backlog", timeline: Timeline, stopping: threading.Event) -> None:
-        footage = self._source.open()
+        footage, time_s = self._source.open(), 0.0
         self._persists |= self._source.address is not None
         backlog.begin(footage)
         with closing(footage.packets) as packets:
@@ -115,7 +124,11 @@ class LiveFeed:
                     return
                 if self.trouble:
                     self._report(None)
-                backlog.add(timeline.retimed(packet, now_s := time.monotonic()), now_s)
+                timed = timeline.retimed(packet, now_s := time.monotonic())
+                backlog.add(timed, now_s)
+                before_s, time_s, rate_hz = time_s, timed.time_us / 1e6, self.urgent_hz
+                if rate_hz and slot_at(time_s, rate_hz) != slot_at(before_s, rate_hz):
+                    self._hurry()
 
     def _report(self, trouble: str | None) -> None:
         if trouble != self.trouble:

@@ -105,6 +105,7 @@ class Relay:
         self._latest, self.is_waiting, sent_s = batch, True, time.monotonic()
         update = await sequence.send(batch.packets, end, self.wants_tracks)
         self.is_waiting, answered_s = False, time.monotonic()
+        self._feed.urgent_hz = sequence.urgent_hz
         update.shed += batch.shed
         update.frames += batch.shed
         update.duration_s, update.round_trip_s = batch.footage.duration_s, answered_s - sent_s

@@ -79,6 +79,7 @@ class Sequence:
         server: The name of the one that has it.
         is_idle: Whether it could start again without anyone noticing.
         wants_move: Set it to start again at the next idle moment, wherever the proxy then sends it.
+        urgent_hz: While a gesture is being decided, the rate of the frames that decide it; else 0.
         trouble: What it is recovering from, while it is.
     """
 
@@ -93,7 +94,7 @@ class Sequence:
         self._repeats = Repeats()
         self._room = MAX_REQUEST_PACKETS
         self._clock: Clock | None = None
-        self._time_s = 0.0
+        self._time_s = self._look_hz = self.urgent_hz = 0.0
 
     async def send(self, packets: list[Packet], end: bool = False, tracks: bool = False) -> Update:
         """Send packets and wait for what they show. `end` also flushes late frames and events.
@@ -177,6 +178,8 @@ class Sequence:
             update.time_s = self._time_s = reply.time_s
             update.size = reply.size or update.size
             self.server, self.is_idle = reply.server or self.server, not reply.busy
+            self._look_hz = reply.look_hz or self._look_hz
+            self.urgent_hz = self._look_hz * reply.deciding
             self.wants_move = reply.draining or (self.wants_move and not setup)
             if setup and setup.codec in INTRA_CODECS:
                 self._clock = Clock(reply.look_hz) if reply.look_hz else None

@@ -94,8 +94,10 @@ class Camera:
         reporter, tracks, figures = self._reporter, self._watcher.tracks, self.figures
         reply.time_s, reply.look_hz = reporter.time_s, self._clock.look_hz if request.setup else 0.0
         reply.holding = [track.number for track in tracks if track.has_fired]
-        is_gesturing = any(track.leader is not None for track in tracks)
-        reply.busy = is_gesturing or bool(reply.holding) or reporter.rules.is_running(reply.time_s)
+        reply.deciding = reporter.rules.is_holding or any(
+            track.leader is not None and not track.has_fired for track in tracks
+        )
+        reply.busy = reply.deciding or bool(reply.holding) or reporter.rules.is_running(reply.time_s)
         figures.received += len(request.packets)
         figures.shed += reply.shed
         figures.lost += reply.lost

@@ -314,6 +314,7 @@ class Reply(BaseModel):
         time_s: The time of the latest frame that has been examined.
         holding: Tracks whose gesture has fired and is still under way.
         busy: A gesture may be under way, or a zone's rule is running, so a restart could be felt.
+        deciding: A gesture may be about to fire, so frames are best not held back.
         draining: The server is about to stop. Start again, elsewhere, once it is not `busy`.
         server: In a sequence's first reply: a name that tells this server from others.
         size: The upright frame's width and height, when they are first known or have changed.
@@ -330,6 +331,7 @@ class Reply(BaseModel):
     time_s: float = 0.0
     holding: list[int] = Field(default_factory=list)
     busy: bool = False
+    deciding: bool = False
     draining: bool = False
     server: str = ""
     size: tuple[int, int] | None = None

@@ -36,8 +36,12 @@ class Rules:
         self._controls: dict[str, _Control] = {}
         self._fired_s: dict[str, float] = {}
 
+    @property
+    def is_holding(self) -> bool:
+        return bool(self._held)
+
     def is_running(self, time_s: float) -> bool:
-        return bool(self._held) or any(
+        return any(
             self._control(name, time_s) or self._is_cooling(name, time_s) for name in self._zones
         )
 

@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 from rapidfuzz import fuzz, process
+from rapidfuzz.distance import OSA
 
 _NUMBER = r"(\d+(?:\.\d*|,\d\d?(?!\d))?|\.\d+)"
 _UNITS_S = {
@@ -51,10 +52,10 @@ class UnknownKey:
 
 
 def advice(written: str, choices: Collection[str]) -> str:
-    if near := process.extractOne(written, list(choices), scorer=fuzz.WRatio, processor=spelling):
-        name, likeness, _ = near
-        if likeness >= 70:
-            return f"did you mean {name!r}?"
+    for scorer, least in ((OSA.normalized_similarity, 0.6), (fuzz.WRatio, 70)):  # slips, then parts
+        options = {"scorer": scorer, "processor": spelling, "score_cutoff": least}
+        if near := process.extractOne(written, list(choices), **options):  # type: ignore[call-overload]
+            return f"did you mean {near[0]!r}?"
     return f"choose from {', '.join(choices)}" if choices else "there are none"
 
 
