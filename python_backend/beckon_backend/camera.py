@@ -97,7 +97,9 @@ class Camera:
         reply.deciding = reporter.rules.is_holding or any(
             track.leader is not None and not track.has_fired for track in tracks
         )
-        reply.busy = reply.deciding or bool(reply.holding) or reporter.rules.is_running(reply.time_s)
+        reply.busy = (
+            reply.deciding or bool(reply.holding) or reporter.rules.is_running(reply.time_s)
+        )
         figures.received += len(request.packets)
         figures.shed += reply.shed
         figures.lost += reply.lost
