@@ -105,7 +105,7 @@ def test_a_password_in_a_url_is_not_repeated(local):
     place = f"127.0.0.1:{free_port()}"
     for scheme, cause in (("rtsp", "cannot be reached"), ("ftp", "is not a camera's URL")):
         with pytest.raises(InputError, match=f"^{scheme}://{place}: {cause}") as caught:
-            list(local.events(f"{scheme}://admin:se/c@ret@{place}/secret?password=secret"))
+            list(local.events(f"{scheme}://admin:sec@ret@{place}/secret?password=secret"))
         assert "secret" not in str(caught.value) + str(caught.value.__cause__)
 
 

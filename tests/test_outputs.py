@@ -211,10 +211,15 @@ def test_mqtt_with_tls_and_a_password_announces_cameras_and_retains_no_gesture(
             jinja2.Template(config["value_template"]).render(value_json=json.loads(message.text))
         )
         assert (state["event_type"], state["id"]) == (*config["event_types"], sent.id)
+        with Subscriber(broker.port, login, ca) as other:
+            other._client.publish("beckon/status", "offline", retain=True)  # as an old will does
+            eventually(
+                lambda: ("beckon/status", "online", False) in [own[:3] for own in other.messages]
+            )
         del cameras["hall"]
         eventually(lambda: len(retained()) == 3)
         courier.stop()
-        eventually(lambda: retained()["beckon/status"] == "offline")
+        eventually(lambda: list(retained().values()).count("offline") == 2)
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])

@@ -30,7 +30,7 @@ def tiny(**fields):
 
 @pytest.fixture(scope="module")
 def guarded(server, certs, tmp_path_factory):
-    options = "--instances=1", f"--certs={certs / 'server'}"
+    options = "--instances=1", "--drain-s=0", f"--certs={certs / 'server'}"
     with rig.Server(tmp_path_factory.mktemp("tls") / "server.log", *options) as running:
         yield running
 
@@ -64,7 +64,7 @@ def test_mutual_tls_admits_only_the_venues_own_clients(
 ):
     address = request.getfixturevalue(front).address
     done = beckon("run", clip, "--server", address, "--certs", certs / "client")
-    assert (done.returncode, len(done.stdout.splitlines())) == (0, len(clips.GESTURES))
+    assert (done.stderr, len(done.stdout.splitlines())) == ("", len(clips.GESTURES))
     assert beckon("certs", tmp_path).returncode == 0
     shutil.copy(certs / "ca.crt", tmp_path / "client")  # it trusts the server, but is not trusted
     for folder in (None, anonymous, tmp_path / "client"):
@@ -158,7 +158,7 @@ def test_each_limit_gives_a_stranger_a_refusal_that_names_it(server, tmp_path):
         clips.write(tmp_path / "huge.mp4", [(0, huge)], preset="ultrafast")
     )
     h264 = Setup(camera="stranger", codec="h264", parameter_sets=footage.parameter_sets)
-    assert "4096x3200 is over the limit" in refusal(h264, packets)
+    assert "is over the limit" in refusal(h264, packets)
     jpeg = Setup(camera="stranger", codec="jpeg")
     assert "over the limit" in refusal(jpeg, [Packet(cv2.imencode(".jpg", huge)[1].tobytes(), 0)])
     assert "the limit is 16777216" in refusal(jpeg, [Packet(bytes(MAX_CODED_BYTES + 1), 0)])

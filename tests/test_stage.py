@@ -163,4 +163,4 @@ def test_a_clients_backlog_is_bounded_and_resumes_at_a_flagged_keyframe():
     assert shed + len(packets) == 1000
     assert packets[0].is_keyframe
     assert packets[0].follows_gap
-    assert arrived_s == packets[0].time_us / 30
+    assert arrived_s == (packets[0].time_us / 30, 999 / 30)

@@ -107,6 +107,10 @@ def test_a_file_as_people_save_it_means_the_same(read, saved):
         ("${SECRET}@10.0.0.7/live", "hunter2@ten dot oh", r":3: .*is not a URL such as"),
         ("    url: rtsp://admin:${SECRET}", "    rtsp://admin:hunter2", r":4: this is not YAML"),
         ("    url: rtsp://admin:${SECRET}@10.0.0.7/live", "    rtsp://a:hunter2@b:", "no such key"),
+        ("${SECRET}@", "2024/hunter2@", r":3: .*has a / before an @"),
+        ("rtsp://admin:${SECRET}@10.0.0.7/", "cam:554/?pwd=hunter2&", r":3: .*begins with rtsp"),
+        ("rotation: 90", "password: !hunter2", r":4: put this in quotes"),
+        ("rotation: 90", "password: &hunter2", r":4: put this in quotes"),
         ("  no:", "  Café:", r":14: there is already an entry 'Café'"),
         ("    mirrored", "\tmirrored", r":5: .*spaces, not tabs"),
         ("udp", "upd", r":16: outputs.lights: there is no type 'upd'; did you mean 'udp'"),
@@ -145,12 +149,11 @@ def test_a_file_that_aliases_would_make_huge_is_refused(read):
         read("\n".join(["cameras:", "  k0: &a0 x", *levels]))
 
 
-@given(st.text(st.characters(categories=["L", "N", "P", "S"], exclude_characters="%"), min_size=1))
+@given(st.text(st.characters(categories=["L", "N", "P", "S"], exclude_characters="%/"), min_size=1))
 def test_any_password_can_be_pasted_into_a_url(password):
-    if not re.match(r"\d+/", password):  # which reads as a port
-        address = Address.parse(f"rtsp://admin:{password}@cam.local:554/live")
-        assert (address.password, address.shown) == (password, "rtsp://cam.local:554")
-        assert Address.parse(address.url) == address
+    address = Address.parse(f"rtsp://admin:{password}@cam.local:554/live")
+    assert (address.password, address.shown) == (password, "rtsp://cam.local:554")
+    assert Address.parse(address.url) == address
 
 
 @given(st.text(min_size=1), st.integers(1, 9))
@@ -182,3 +185,12 @@ def test_the_examples_are_venues_and_fit_the_published_schema(read, monkeypatch)
         jsonschema.validate(yaml.safe_load(text), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"cameras": {"a": {"url": "webcam", "rotaton": 90}}}, schema)
+
+
+def test_a_cue_stays_text_and_a_login_may_be_one_secret(read, monkeypatch):
+    monkeypatch.setenv("LOGIN", "admin:a:b")
+    venue = read(
+        CLEAN.replace("max_age: 0.5", "message: 1.10").replace("admin:${SECRET}", "${LOGIN}")
+    )
+    assert venue.outputs["lights"].message == "1.10"
+    assert venue.cameras["Café"].source("a").address[1:3] == ("admin", "a:b")

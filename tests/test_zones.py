@@ -83,3 +83,10 @@ def test_a_crowd_outside_the_zone_takes_no_tracks(local):
             tracks = max(tracks, len(camera.tracks))
     assert [(event.gesture, event.zone) for event in events] == [("peace", "corner")]
     assert tracks <= 2
+
+
+def test_of_two_zones_the_smaller_has_the_hand(local, clip):
+    for zones in ({"all": Zone(), "left": LEFT}, {"left": LEFT, "all": Zone()}):
+        assert {event.zone for event in local.events(clip, settings=Settings(zones=zones))} == {
+            "left"
+        }

@@ -37,7 +37,7 @@ class Update:
         lost: Frames that could not be decoded.
         size: The upright frame's width and height, when they are first known or have changed.
         round_trip_s: How long the engine took to answer.
-        delay_s: For a live source: from the arrival of the first of these frames to the answer.
+        delay_s: From the arrival of the first of these frames to the answer.
         finished: Whether this is the camera's last update.
         error: Why the camera stopped short, if it did.
     """

@@ -30,12 +30,12 @@ _logger = logging.getLogger("beckon")
 
 
 class Batch(NamedTuple):
-    """`arrived_s` is when a live batch's first packet came, on the monotonic clock."""
+    """`arrived_s` is when a live batch's first and last packets came, on the monotonic clock."""
 
     footage: Footage
     packets: list[Packet]
     shed: int = 0
-    arrived_s: float | None = None
+    arrived_s: tuple[float, float] | None = None
 
 
 async def recorded(source: Source) -> AsyncGenerator[Batch, None]:
@@ -175,7 +175,9 @@ class Backlog:
             packets = [packet for packet, _ in self._waiting]
             if self._has_gap:
                 packets[0] = packets[0]._replace(flags=packets[0].flags | Flag.DISCONTINUITY.value)
-            batch = Batch(self._footage, packets, self._shed, self._waiting[0][1])
+            batch = Batch(
+                self._footage, packets, self._shed, (self._waiting[0][1], self._waiting[-1][1])
+            )
             self._waiting, self._bytes, self._shed, self._has_gap = [], 0, 0, False
             return batch
 

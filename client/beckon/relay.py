@@ -103,13 +103,14 @@ class Relay:
         self, sequence: Sequence, batch: Batch, report: Callable[[Update], None], end: bool = False
     ) -> None:
         self._latest, self.is_waiting, sent_s = batch, True, time.monotonic()
-        update = await sequence.send(batch.packets, end, self.wants_tracks)
+        first_s, last_s = batch.arrived_s or (sent_s, sent_s)
+        update = await sequence.send(batch.packets, end, self.wants_tracks, sent_s - last_s)
         self.is_waiting, answered_s = False, time.monotonic()
         self._feed.urgent_hz = sequence.urgent_hz
         update.shed += batch.shed
         update.frames += batch.shed
         update.duration_s, update.round_trip_s = batch.footage.duration_s, answered_s - sent_s
-        update.delay_s = answered_s - batch.arrived_s if batch.arrived_s else 0.0
+        update.delay_s = answered_s - first_s
         report(update)
         if self._annotator:
             painting = self._painter.submit(self._annotator.add, batch.packets, update)

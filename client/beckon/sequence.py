@@ -96,17 +96,20 @@ class Sequence:
         self._clock: Clock | None = None
         self._time_s = self._look_hz = self.urgent_hz = 0.0
 
-    async def send(self, packets: list[Packet], end: bool = False, tracks: bool = False) -> Update:
+    async def send(
+        self, packets: list[Packet], end: bool = False, tracks: bool = False, age_s: float = 0
+    ) -> Update:
         """Send packets and wait for what they show. `end` also flushes late frames and events.
 
-        An empty packet stands for a frame that its source could not read.
+        An empty packet stands for a frame that its source could not read. `age_s` is how
+        long ago the newest arrived.
         """
         update = Update(self.setup.camera, frames=len(packets), time_s=self._time_s)
         packets = [packet for packet in packets if packet.data]
         update.lost = update.frames - len(packets)
         if packets and not (packets := list(filter(self._is_needed, packets))) and not end:
             return update
-        sent_at = datetime.now(UTC)
+        arrived_at = datetime.now(UTC) - timedelta(0, age_s)
         if tracks and packets:
             packets[0] = packets[0]._replace(flags=packets[0].flags | Flag.TRACKS.value)
         await self._deliver_somehow(packets, end, update)
@@ -114,7 +117,7 @@ class Sequence:
         if self.setup.live and update.events:
             newest_s = max((packet.time_us / 1e6 for packet in packets), default=update.time_s)
             update.events = [
-                event.model_copy(update={"at": sent_at - timedelta(0, newest_s - event.time_s)})
+                event.model_copy(update={"at": arrived_at - timedelta(0, newest_s - event.time_s)})
                 for event in update.events
             ]
         return update
@@ -143,7 +146,10 @@ class Sequence:
                 raise error_of(fault)
             if time.monotonic() - failed_s > (RECOVERY_S if has_had_seat else _FULL_S):
                 if fault.code is ErrorCode.FULL:
-                    raise error_of(fault)
+                    name = repr(self.setup.camera)
+                    raise ServerFullError(
+                        fault.message + f"; {name} has no place" * (name not in fault.message)
+                    )
                 raise ServerError(f"the server did not come back: {fault.message}")
             if has_failed_before:
                 self.trouble = fault.message

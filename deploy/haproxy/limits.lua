@@ -74,34 +74,34 @@ function Limits:fault(is_compressed, length)
 end
 
 -- Each gRPC message begins with a flag for compression, and its length.
-local function header_at(message, offset)
-  local flag, length = string.unpack(">BI4", message:body(offset, HEADER))
+local function header_at(data, offset)
+  local flag, length = string.unpack(">BI4", data, offset + 1)
   return flag ~= 0, length
 end
 
-function Limits:count_replies(message)
-  local offset, available = 0, message:input()
+function Limits:count_replies(data)
+  local offset, available = 0, #data
   while self.reply_left < available - offset do
     offset, self.reply_left = offset + self.reply_left, 0
     if available - offset < HEADER then return offset end
-    self.reply_left = HEADER + select(2, header_at(message, offset))
+    self.reply_left = HEADER + select(2, header_at(data, offset))
     if self.client then self.client.held = self.client.held - (table.remove(self.in_flight, 1) or 0) end
   end
   self.reply_left = self.reply_left - (available - offset)
   return available
 end
 
-function Limits:refuse(message, offset, fault)
+function Limits:refuse(message, offset, available, fault)
   local request = string.pack("Bs1", 10, "refused by the proxy: " .. fault) -- field 1, the model's name
   local framed = string.pack(">Bs4", 0, request)
-  message:remove(offset, message:input() - offset)
+  message:remove(offset, available - offset)
   message:insert(framed, offset)
   self.is_refused = true
   return offset + #framed
 end
 
-function Limits:pass_requests(message)
-  local client, offset, available = self.client, 0, message:input()
+function Limits:pass_requests(message, data)
+  local client, offset, available = self.client, 0, #data
   catch_up(client)
   while offset < available do
     if client.credit <= 0 then
@@ -115,10 +115,10 @@ function Limits:pass_requests(message)
     end
     if self.request_left == 0 then
       if available - offset < HEADER then break end
-      local is_compressed, length = header_at(message, offset)
+      local is_compressed, length = header_at(data, offset)
       client.credit = client.credit - math.max(LEAST_SENT - length, 0)
       local fault = self:fault(is_compressed, length)
-      if fault then return self:refuse(message, offset, fault) end
+      if fault then return self:refuse(message, offset, available, fault) end
       table.insert(self.in_flight, math.max(length, LEAST_HELD))
       client.held, self.request_left = client.held + math.max(length, LEAST_HELD), HEADER + length
     end
@@ -130,8 +130,14 @@ function Limits:pass_requests(message)
 end
 
 function Limits:http_payload(_, message)
-  if message:is_resp() then return self:count_replies(message) end
-  return self.client and self:pass_requests(message) or 0
+  local data, passed = message:body() or "", 0
+  if message:is_resp() then
+    passed = self:count_replies(data)
+  elseif self.client then
+    passed = self:pass_requests(message, data)
+  end
+  -- The input also counts any trailers, which go once the data has.
+  return passed == #data and (message:is_resp() or not self.is_refused) and message:input() or passed
 end
 
 core.register_filter("limits", Limits, function(class) return class end)

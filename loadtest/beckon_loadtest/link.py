@@ -49,7 +49,7 @@ class Link:
         except grpc.RpcError as error:
             if error.code() is grpc.StatusCode.CANCELLED:
                 return Reply.refusal(ErrorCode.RESTART, f"no answer in {_REPLY_TIMEOUT_S:g} s")
-            return Reply.refusal(ErrorCode.RESTART, f"the connection broke ({error.code().name})")
+            return wire.reply_of_break(error)
         finally:
             watchdog.kill(block=False)
         self._holds_slot = not request.end

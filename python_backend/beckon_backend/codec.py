@@ -23,10 +23,11 @@ class Codec:
     def decode(self, packet: Packet) -> list[av.VideoFrame]:
         return self._context.decode(_coded(packet))
 
-    def check_size(self) -> None:
-        """FFmpeg's own refusal does not tell a frame that is too large from one that is damaged."""
-        if (width := self._context.width) * (height := self._context.height) > MAX_PIXELS:
-            raise InputError(f"{width}x{height} is over the limit of {MAX_PIXELS} pixels")
+    def is_too_large(self, error: av.FFmpegError) -> bool:
+        """FFmpeg has no error of its own for it, and its JPEG decoder forgets the size."""
+        context = self._context
+        is_jpeg_size = context.name == "mjpeg" and isinstance(error, av.ArgumentError)
+        return is_jpeg_size or context.width * context.height > MAX_PIXELS
 
     def drain(self) -> list[av.VideoFrame]:
         """The frames held back for reordering. The next packet must be a keyframe."""

@@ -6,7 +6,7 @@ import numpy as np
 from av.video.plane import VideoPlane
 
 from beckon_backend.codec import Codec, ThriftyCodec
-from beckon_backend.contract import INTRA_CODECS, RAW_CODECS, Packet, Setup
+from beckon_backend.contract import INTRA_CODECS, MAX_PIXELS, RAW_CODECS, Packet, Setup
 from beckon_backend.errors import InputError
 from beckon_backend.picture import GREY, Picture, Pixels, orient
 
@@ -86,7 +86,7 @@ class Decoder:
         self._setup = setup
         self._codec = _codec(setup, gpu, unfiltered_frames)
         self._depths: dict[float, Pixels] = {}
-        self.lost = 0
+        self.lost, self._has_decoded = 0, False
         self.trouble: str | None = "the stream has not had a keyframe yet"
 
     def can_start_at(self, packet: Packet) -> bool:
@@ -104,9 +104,12 @@ class Decoder:
             self.trouble = None
         if self.trouble is None:
             try:
-                return self._with_depth(_frames(self._codec.decode(packet)))
+                frames = self._with_depth(_frames(self._codec.decode(packet)))
+                self._has_decoded |= bool(frames)
+                return frames
             except av.FFmpegError as error:
-                self._codec.check_size()
+                if not self._has_decoded and self._codec.is_too_large(error):  # later, it is damage
+                    raise InputError(f"a frame is over the limit of {MAX_PIXELS} pixels") from error
                 frames = self.interrupt(f"a packet could not be decoded: {error.strerror}")
         self.lost += 1
         return frames

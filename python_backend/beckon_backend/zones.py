@@ -21,11 +21,12 @@ class Zones:
             (name, np.array(zone.polygon, np.float32), zone.hand_px or (0, math.inf))
             for name, zone in settings.zones.items()
         ]
+        self._zones.sort(key=lambda own: (cv2.contourArea(own[1]), own[2][1] - own[2][0], own[0]))
         self._masks = [np.array(mask, np.float32) for mask in settings.masks]
         self._is_mirrored = settings.mirror
 
     def name_at(self, box: Box, size: tuple[int, int], slack: float = 1) -> str | None:
-        """The first zone that holds it. `slack` is the factor by which its size may be wrong."""
+        """The smallest zone that holds it. `slack` is the factor by which its size may be wrong."""
         point, hand_px = self._point(box, size), box.size
         for name, polygon, (least_px, most_px) in self._zones:
             if least_px / slack <= hand_px <= most_px * slack and _holds(polygon, point):

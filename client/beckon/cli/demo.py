@@ -86,12 +86,12 @@ async def _show_live(places: list[str], scratch: Path, engine: EngineName | None
         for event in update.events:
             print(_as_text(event), flush=True)
 
-    async with running(venue, scratch / "journal", engine=engine) as (host, gateway, url):
+    async with running(venue, scratch / "journal", engine=engine) as (_, gateway, url):
         gateway.listeners.append(print_events)
         await gateway.apply(venue, Pack.open().manifest.labels)
         console.print(f"The live page is at {url}. Hold up a hand. Ctrl-C ends.")
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
-        await host.wait()
+        await asyncio.Event().wait()
 
 
 def _as_text(event: Event) -> str:

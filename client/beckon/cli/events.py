@@ -36,6 +36,7 @@ def events(
     last: Annotated[
         int | None, typer.Option(min=1, max=2**31, help="Only the newest so many.")
     ] = None,
+    shard: Annotated[int | None, typer.Option(min=0, help="That gateway's journal.")] = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV for a spreadsheet.")] = False,
 ) -> None:
     """Print events from a venue's journal, oldest first, as JSON Lines."""
@@ -44,7 +45,11 @@ def events(
     from beckon.venue.schema import Journal
 
     if not is_journal(file):
-        file = VenueFile(file).part("journal", Journal, "path").path_for(file)
+        file = (
+            VenueFile(file)
+            .part("journal", Journal, "path")
+            .path_for(file, "" if shard is None else str(shard))
+        )
     times = (_moment_s(own) if own else None for own in (since, until))
     found = records(
         file,

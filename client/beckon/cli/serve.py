@@ -82,7 +82,7 @@ def serve(
                 await server.use(Deployment.for_this_machine(new, **chosen))
 
             _logger.info("Ready: gRPC on %s, metrics on %s/metrics", server.address, url)
-            await first_of(server.wait(), terminated(), *[renewal.follow(use)] if pack else [])
+            await first_of(terminated(), *[renewal.follow(use)] if pack else [])
             _logger.info("Draining.")
             await first_of(server.drain(drain_s), terminated())
 

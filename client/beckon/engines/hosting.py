@@ -5,8 +5,6 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from anyio import sleep_forever
-
 from beckon.engines import Engine
 from beckon.server.install import why_unavailable
 from beckon_backend.pack import Pack
@@ -15,11 +13,10 @@ EngineName = Literal["triton", "local"]
 
 
 class Host(NamedTuple):
-    """`use` gives an engine of our own another pack. `wait` raises if it fails for good."""
+    """`use` gives an engine of our own another pack."""
 
     engine: Engine
     use: Callable[[Pack], Awaitable[None]] | None = None
-    wait: Callable[[], Awaitable[None]] = sleep_forever
 
 
 @asynccontextmanager
@@ -50,7 +47,7 @@ async def hosting(
 
             server = await stack.enter_async_context(EmbeddedServer(deployment(served)))
             remote = RemoteEngine(server.address)
-            host = Host(remote, lambda pack: server.use(deployment(pack)), server.wait)
+            host = Host(remote, lambda pack: server.use(deployment(pack)))
         else:
             host = Host(remote := RemoteEngine(served, certs))
         stack.push_async_callback(remote.close)

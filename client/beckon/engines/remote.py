@@ -42,6 +42,8 @@ class RemoteEngine:
         try:
             await self._stub.ServerLive(service_pb2.ServerLiveRequest(), timeout=_CONNECT_TIMEOUT_S)
         except grpc.aio.AioRpcError as error:
+            if error.code() is grpc.StatusCode.RESOURCE_EXHAUSTED:
+                return  # a proxy whose servers are full, as each camera will be told
             doubt = "accepts these certificates" if self._is_secure else "answers"
             hint = "" if self._is_secure else "; if it uses TLS, give the client's certificates"
             raise ServerError(f"no Triton server {doubt} at {self._address}{hint}") from error
@@ -76,7 +78,7 @@ class _RemoteLink:
                     await self._stream.write(wire.sequence_message(self._sequence, request))
                 response = await self._stream.read()
         except grpc.aio.AioRpcError as error:
-            return Reply.refusal(ErrorCode.RESTART, f"the connection broke ({error.code().name})")
+            return wire.reply_of_break(error)
         except TimeoutError:
             return Reply.refusal(ErrorCode.RESTART, f"no answer in {REPLY_TIMEOUT_S:g} s")
         self._holds_slot = not (request.end and response and not response.error_message)

@@ -7,6 +7,7 @@ import re
 import secrets
 from typing import Any
 
+import grpc
 import numpy as np
 from tritonclient.grpc import service_pb2
 
@@ -61,6 +62,12 @@ def reply_on_stream(response: Any) -> Reply:
     if response.error_message:
         return reply_of_failure(response.error_message)
     return reply_of(response.infer_response)
+
+
+def reply_of_break(error: grpc.RpcError) -> Reply:
+    if error.code() is grpc.StatusCode.RESOURCE_EXHAUSTED:
+        return Reply.refusal(ErrorCode.FULL, error.details() or "the server is full")
+    return Reply.refusal(ErrorCode.RESTART, f"the connection broke ({error.code().name})")
 
 
 def reply_of_failure(text: str) -> Reply:

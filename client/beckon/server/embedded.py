@@ -11,6 +11,7 @@ from typing import Self
 
 import psutil
 
+from beckon.backoff import pauses_s
 from beckon.engines.remote import RemoteEngine
 from beckon.server.health import Health
 from beckon.server.install import own_triton, why_unavailable
@@ -21,7 +22,7 @@ from beckon.tasks import cancel
 from beckon_backend.contract import GESTURES_MODEL
 from beckon_backend.errors import InputError, ServerError
 
-_START_TIMEOUT_S, _FIRST_ANSWER_WITHIN_S = 120.0, 5.0
+_START_TIMEOUT_S, _FIRST_ANSWER_WITHIN_S, _LONGEST_PAUSE_S = 120.0, 5.0, 10.0
 _logger = logging.getLogger("beckon")
 
 
@@ -53,7 +54,6 @@ class EmbeddedServer:
         except BaseException:
             self._models.close()
             raise
-        self._failure = asyncio.get_running_loop().create_future()
         self._keeper = asyncio.create_task(self._keep())
         return self
 
@@ -64,10 +64,6 @@ class EmbeddedServer:
 
     def processes(self) -> list[psutil.Process]:
         return self._process.processes()
-
-    async def wait(self) -> None:
-        """Serve until cancelled. Raises if the server fails and cannot be replaced."""
-        raise await asyncio.shield(self._failure)
 
     async def use(self, deployment: Deployment) -> None:
         """Serve this instead, once a server of its own has shown that it works."""
@@ -80,7 +76,7 @@ class EmbeddedServer:
                 await self._start()
             except ServerError:
                 self._models, models = models, self._models
-                await self._start()
+                await self._start_somehow()
                 raise
             finally:
                 models.close()
@@ -128,17 +124,23 @@ class EmbeddedServer:
             self._process.stop()  # not awaited, so that no cancellation can skip it
 
     async def _keep(self) -> None:
-        try:
-            while fault := await self.health.first_fault(self._members):
-                _logger.warning("The server is being replaced: %s.", fault)
-                self.restarts += 1
-                await self._stop()
-                if self.is_draining:
-                    return
+        while fault := await self.health.first_fault(self._members):
+            _logger.warning("The server is being replaced: %s.", fault)
+            self.restarts += 1
+            await self._stop()
+            if self.is_draining:
+                return
+            await self._start_somehow()
+
+    async def _start_somehow(self) -> None:
+        """It has worked before, so whatever stops it now may pass."""
+        for pause_s in pauses_s(_LONGEST_PAUSE_S):
+            try:
                 await self._start()
-        except Exception as error:
-            if not self._failure.done():
-                self._failure.set_result(error)
+                return
+            except (ServerError, OSError) as error:
+                _logger.error("%s; trying again", error)
+            await asyncio.sleep(pause_s)
 
     def _is_listening(self) -> bool:
         address = self._listener.near_host, self._listener.port

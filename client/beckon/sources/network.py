@@ -16,10 +16,9 @@ from beckon_backend.errors import InputError
 
 OPEN_TIMEOUT_S, SILENCE_S = 8.0, 4.0
 _SCHEME = r"\s*([a-z][a-z0-9+.-]+)://"
-# People paste passwords unescaped, so the login runs to the last @, unless it is a host and port.
+# People paste passwords unescaped, so the login runs to the last @.
 _URL = re.compile(
-    _SCHEME + r"(?:(?![^@/:]*(?::\d+)?/)([^:/]*)(?::(.*))?@)?"
-    r"([\w.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?([/?].*?)?\s*",
+    _SCHEME + r"(?:([^:/]*)(?::([^/]*))?@)?([\w.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?([/?][^@]*?)?\s*",
     re.IGNORECASE,
 )
 _KEYFRAME = Flag.KEYFRAME.value
@@ -55,9 +54,13 @@ class Address(NamedTuple):
     @classmethod
     def parse(cls, url: str) -> Self:
         """
-        >>> Address.parse("RTSP://admin:p@ss/w#rd@10.0.0.7:554/live?key=1").url
-        'rtsp://admin:p%40ss%2Fw%23rd@10.0.0.7:554/live?key=1'
+        >>> Address.parse("RTSP://admin:p@ssw#rd@10.0.0.7:554/live?key=1").url
+        'rtsp://admin:p%40ssw%23rd@10.0.0.7:554/live?key=1'
         """
+        if re.search("/.*@", url.partition("://")[2]):  # either could be the end of the host
+            raise InputError(
+                "has a / before an @: write a password's / as %2F, or a path's @ as %40"
+            )
         if not (match := _URL.fullmatch(url)) or int((match[5] or ":1")[1:]) not in range(1, 65536):
             raise InputError("is not a URL such as rtsp://USER:PASSWORD@HOST:554/PATH")
         scheme, username, password, host, port, path = match.groups("")

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from beckon.balance import move_one
+from beckon.balance import Balance
 from beckon.engines import Engine
 from beckon.events import Update
 from beckon.sequence import greeting
@@ -105,15 +105,17 @@ class Gateway:
 
     async def _keep_in_touch(self) -> None:
         """A proxy sends a new stream to its least loaded server, which a greeting names."""
-        is_uneven = False
+        balance, is_uneven = Balance(), False
         while True:
             await asyncio.sleep(_MOVES_EVERY_S if is_uneven else _GREETS_EVERY_S)
             is_uneven = False
             with suppress(BeckonError):
                 if (reply := await greeting(self._engine)).pack:
                     self.gestures = reply.pack.gestures
-                    cameras = (post.relay.sequence for post in self.posts.values())
-                    is_uneven = move_one([*filter(None, cameras)], reply.server)
+                    cameras = (
+                        post.relay.sequence for post in self.posts.values() if post.is_watched
+                    )
+                    is_uneven = balance.move_one([*filter(None, cameras)], reply.server)
 
     async def _keep_pruned(self) -> None:
         while True:

@@ -123,7 +123,9 @@ class Journal:
 def records(path: Path, query: Query) -> Iterator[Record]:
     """Oldest first. A gateway may be writing meanwhile."""
     if not path.is_file():
-        raise InputError(f"{path}: no such journal; `beckon watch` begins one")
+        is_sharded = path.with_stem(f"{path.stem}-0").exists()
+        cure = "give --shard" if is_sharded else "`beckon watch` begins one"
+        raise InputError(f"{path}: no such journal; {cure}")
     conditions, values = ["1"], list[object]()
     for condition, bound in (("at >= ?", query.since_s), ("at < ?", query.until_s)):
         if bound is not None:

@@ -115,12 +115,15 @@ class VenueFile:
             return [self._plain(item, depth + 1) for item in node.value]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, depth)
-        if not node.style and node.value in ("", "~", "null"):  # type: ignore[attr-defined]
-            return None
-        if node.tag.startswith("!"):
+        is_bare = not node.style  # type: ignore[attr-defined]
+        # YAML takes `!word` for a tag and `&word` for an anchor, either of which leaves no text.
+        is_swallowed = is_bare and not node.value and node.end_mark.index > node.start_mark.index
+        if is_swallowed or node.tag.startswith("!"):
             raise self._error(node, "put this in quotes; a secret is ${NAME} or ${file:PATH}")
+        if is_bare and node.value in ("", "~", "null"):
+            return None
         text = _SECRET.sub(lambda match: self._secret(node, match), node.value)
-        return text if node.style or text != node.value else Plain(text)  # type: ignore[attr-defined]
+        return Plain(text) if is_bare and text == node.value else text
 
     def _mapping(self, node: yaml.MappingNode, depth: int) -> dict[str, Any]:
         own, merged = dict[str, Any](), dict[str, Any]()
@@ -141,7 +144,7 @@ class VenueFile:
         if is_escaped:
             return match[0][1:]
         try:
-            path = self.path.parent / Path(name).expanduser()
+            path = self.path.parent / os.path.expanduser(name)
             value = path.read_text("utf-8-sig").rstrip("\r\n") if is_file else os.environ[name]
         except KeyError:
             raise self._error(node, f"there is no environment variable {quoted(name)}") from None
@@ -149,7 +152,8 @@ class VenueFile:
             cause = getattr(error, "strerror", "it is not UTF-8 text")
             raise self._error(node, f"cannot read the secret in {name}: {cause}") from None
         is_login = is_url(match.string) and "@" in match.string[match.end() :]
-        return url_part(value) if is_login else value
+        is_whole = match.string[match.start() - 1] == "/" and match.string[match.end() :][:1] == "@"
+        return ":".join(map(url_part, value.split(":", is_whole))) if is_login else value
 
     def _error(self, node: yaml.Node, cause: str) -> InputError:
         return InputError(f"{self.path}:{node.start_mark.line + 1}: {cause}")

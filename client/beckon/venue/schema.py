@@ -1,5 +1,7 @@
 """The venue file, format 1. docs/venue.md is its guide, and `make generated` its JSON Schema."""
 
+import os
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -72,9 +74,11 @@ def _located(url: SecretStr, info: ValidationInfo) -> SecretStr:
         except InputError as error:
             raise ValueError(f"this {error}") from None
     elif webcam_number(place) is None:
-        if "@" in place and not (surroundings.folder / place).exists():
+        if re.search(r"[@=?&]|^[\w.-]{2,}:", place) and not os.path.exists(
+            surroundings.folder / place
+        ):
             raise ValueError("there is no such file; a camera's URL begins with rtsp:// or http://")
-        place = str(surroundings.folder / Path(place).expanduser())
+        place = str(surroundings.folder / os.path.expanduser(place))
     return SecretStr(place)
 
 
@@ -145,12 +149,18 @@ class Server(Entry):
         return self
 
 
+def _hard_to_guess(token: SecretStr) -> SecretStr:
+    if len(token.get_secret_value()) < 16:
+        raise ValueError("a token has 16 characters or more")
+    return token
+
+
 class Page(Entry):
     """The live page and its feed."""
 
     host: str = LOOPBACK
     port: Port = 8470
-    token: Annotated[SecretStr, Field(min_length=16)] | None = None
+    token: Annotated[SecretStr, AfterValidator(_hard_to_guess)] | None = None
     """Whoever has it can see the cameras. Any host but loopback needs one."""
     origins: list[str] = []
     """Other sites whose pages may read the feed, as in http://localhost:3000."""

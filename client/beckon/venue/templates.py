@@ -85,7 +85,7 @@ def _in_json_text(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)[1:-1]
 
 
-def _checked(template: str) -> str:
+def checked(template: str) -> str:
     for name in placeholders(template):
         one_of(name, FIELDS, "field")
     return template
@@ -101,8 +101,12 @@ def _typed(written: object) -> object:
     if isinstance(written, Plain) and re.fullmatch(r"(?i)true|false|-?[\d.]+", written):
         with suppress(ValueError):
             return json.loads(written.lower())
-    return _checked(str(written)) if isinstance(written, str) else written
+    return checked(str(written)) if isinstance(written, str) else written
 
 
-Text = Annotated[str, AfterValidator(_checked)]
-Template = Annotated[JsonValue, BeforeValidator(_typed)]
+Text = Annotated[str, AfterValidator(checked)]
+Arguments = Annotated[JsonValue, BeforeValidator(_typed)]
+Template = Annotated[
+    JsonValue, BeforeValidator(lambda own: _typed(str(own) if isinstance(own, str) else own))
+]
+"""A message that is only text stays so, or cue 1.10 would become cue 1.1."""

@@ -1,6 +1,7 @@
 """The values in a venue file, as people write them."""
 
 import math
+import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -127,7 +128,7 @@ def _gesture(written: str, info: ValidationInfo) -> str:
 
 def _beside_file(path: Path, info: ValidationInfo) -> Path:
     surroundings: Surroundings = info.context  # type: ignore[assignment]
-    return surroundings.folder / path.expanduser()
+    return surroundings.folder / os.path.expanduser(path)
 
 
 def _listed(written: object) -> object:

@@ -79,8 +79,9 @@ async def watch(
                 venue, gestures = await read_venue(path, host.engine)
                 if host.use and not venue.server.address:
                     await renewal.move_to(venue.server.pack or DEFAULT_PACK, host.use)
-            except (BeckonError, OSError) as error:
-                gateway.complaint = f"{error}\nThe venue goes on as it was."
+            except Exception as error:  # whatever an edit holds, it must not stop the venue
+                cause = error if isinstance(error, BeckonError) else f"{path}: cannot be read"
+                gateway.complaint = f"{cause}\nThe venue goes on as it was."
             else:
                 await gateway.apply(venue, gestures)
                 _logger.warning("%s: the edit has taken effect", path)
@@ -89,7 +90,7 @@ async def watch(
                 _logger.warning("%s", line)
 
         renewing = [renewal.follow(host.use)] if host.use else []
-        await first_of(host.wait(), _follow(path, seen, take_edit), *renewing)
+        await first_of(_follow(path, seen, take_edit), *renewing)
 
 
 async def _follow(path: Path, taken: bytes | None, take: Callable[[], Awaitable[None]]) -> None:

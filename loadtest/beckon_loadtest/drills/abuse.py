@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain, islice, pairwise, repeat, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import grpc
 from tritonclient.grpc import service_pb2_grpc
@@ -25,7 +25,7 @@ from beckon_loadtest.reel import Reel
 _CLIENTS, _SAME_EVENT_S = 8, 0.15
 _BOUNDED_MB = 1000
 """Of growth. Unchecked, a flood passes this within seconds."""
-_Stub = service_pb2_grpc.GRPCInferenceServiceStub
+_Stub: TypeAlias = service_pb2_grpc.GRPCInferenceServiceStub
 
 
 def drill(deploy: Path, requests: int, flood_s: float) -> Iterator[Verdict]:

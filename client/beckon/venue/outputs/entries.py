@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from beckon.events import Event
-from beckon.venue.templates import Template, Text, placeholders
+from beckon.venue.templates import Arguments, Template, Text, checked, placeholders
 from beckon.venue.values import Duration, Entry, GestureNames, Names, Place, one_of, spelling
 
 _Port = Annotated[int, Field(ge=1, le=65535)]
@@ -62,6 +62,7 @@ def _web_url(url: SecretStr) -> SecretStr:
         is_usable = False
     if not is_usable or any(placeholders(parts.netloc)):
         raise ValueError("write it as https://HOST/PATH, with any placeholders after the host")
+    checked(url.get_secret_value())
     return url
 
 
@@ -142,7 +143,7 @@ class Osc(Common):
     host: _Host
     port: _Port
     address: Annotated[Text, Field(pattern=r"^/[!-~]*$")] = "/beckon/{camera}/{gesture}"
-    message: Template = ["{confidence}", "{id}"]
+    message: Arguments = ["{confidence}", "{id}"]
     """Its arguments."""
 
     @model_validator(mode="after")

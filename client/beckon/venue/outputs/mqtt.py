@@ -17,7 +17,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from beckon.events import Event
-from beckon.venue.outputs import Output, OutputError, Presence
+from beckon.venue.outputs import Output, OutputError, Presence, RefusedError
 from beckon.venue.outputs.entries import Mqtt
 from beckon.venue.templates import fields_of, filled, message, topic_level
 
@@ -40,6 +40,7 @@ class MqttOutput(Output):
         self._client: paho.Client | None = None
         self._answers: queue.SimpleQueue[ReasonCode | None] = queue.SimpleQueue()
         self._retained: dict[str, str | None] = {}
+        self._is_contradicted = False
 
     def check(self) -> str:
         self.tend()
@@ -48,6 +49,8 @@ class MqttOutput(Output):
     def tend(self) -> None:
         if not (self._client and self._client.is_connected()):
             self._connect()
+        if self._is_contradicted:
+            self._is_contradicted, self._retained[self._status_topic] = False, None
         wanted = dict(self._announcements())
         for topic in {**self._retained, **wanted}:
             if self._retained.get(topic) != (text := wanted.get(topic, "")):
@@ -66,12 +69,13 @@ class MqttOutput(Output):
         topic = entry.topic or f"{entry.prefix}/{{camera}}/gesture"
         topic = filled(topic, fields_of(event), topic_level) or entry.prefix
         if reason := self._publish(topic, message(entry.message, event), properties):
-            raise OutputError(f"the broker refused the message: {reason}")
+            raise RefusedError(f"the broker refused the message: {reason}")
 
     def close(self) -> None:
         if self._presence and self._client and self._client.is_connected():
             with suppress(OutputError):
-                self._publish(self._status_topic, "offline", is_retained=True)
+                for topic in [own for own, text in self._retained.items() if text == "online"]:
+                    self._publish(topic, "offline", is_retained=True)
         self._drop()
 
     def _connect(self) -> None:
@@ -84,6 +88,7 @@ class MqttOutput(Output):
         )
         client.on_connect = client.on_publish = lambda *said: answers.put(said[3])
         client.on_disconnect = lambda *_: answers.put(None)
+        client.on_message = self._hear_status
         client.connect_timeout = _TIMEOUT_S
         if entry.username is not None:
             password = entry.password.get_secret_value() if entry.password else None
@@ -98,6 +103,12 @@ class MqttOutput(Output):
         if reason := self._answer():
             self._drop()
             raise OutputError(f"the broker refused the connection: {reason}")
+        if self._presence:
+            client.subscribe(self._status_topic)
+
+    def _hear_status(self, _: object, __: object, message: paho.MQTTMessage) -> None:
+        """The will of an old connection, or of another output's, may come after our own word."""
+        self._is_contradicted |= message.payload != b"online" and not message.retain
 
     def _publish(
         self, topic: str, text: str, properties: Properties | None = None, is_retained: bool = False

@@ -55,7 +55,9 @@ class WebhookOutput(Output):
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise OutputError(cause_of(error)) from None
         if not 200 <= status < 300:
-            failure = RefusedError if status in _FINAL_STATUSES else OutputError
+            is_own_path = url != entry.url.get_secret_value()
+            is_final = status in _FINAL_STATUSES or (status == 404 and is_own_path)
+            failure = RefusedError if is_final else OutputError
             raise failure(f"it answered with status {status}")
 
     def close(self) -> None:
