@@ -85,10 +85,10 @@ def test_a_full_server_is_passed_over_and_two_refuse_by_name(server, tmp_path):
                 for own in (small, large)
             )
         )
-        for _ in range(2):  # first by a server, and then by the proxy, once it has noticed
-            with pytest.raises(ServerFullError, match="'e'") as caught:
+        for _ in range(2):  # by the second, the proxy has noticed
+            with pytest.raises(ServerFullError, match="'e'"):
                 refused.send(BLANK)
-        assert "every server is full" in str(caught.value)
+        assert "no server available" in proxy.said()
         for camera in admitted:
             camera.close()
 

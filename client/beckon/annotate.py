@@ -2,15 +2,14 @@
 
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
-from fractions import Fraction
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import av
 import cv2
 
 from beckon.events import Event, Update
-from beckon_backend.clock import LONGEST_STEP_S
+from beckon.writing import VideoWriter
 from beckon_backend.contract import Packet, Setup, TrackState
 from beckon_backend.decode import Decoder, Frame
 from beckon_backend.errors import InputError
@@ -18,7 +17,6 @@ from beckon_backend.geometry import Box
 from beckon_backend.picture import Pixels
 
 _SHOWN_FOR_S = 1.5
-_TIME_BASE = Fraction(1, 90_000)
 _GREEN, _AMBER, _INK, _WHITE = (96, 214, 64), (32, 190, 255), (28, 24, 24), (255, 255, 255)
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
@@ -32,11 +30,8 @@ class Annotator:
         self._coming_tracks: deque[TrackState] = deque()
         self._tracks: dict[int, TrackState] = {}
         self._events: list[Event] = []
-        self._stream: av.VideoStream | None = None
-        self._last_s, self._written_s = 0.0, 0.0
         with self._writing():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._container = av.open(str(path.absolute()), "w")
+            self._video = VideoWriter(path, "veryfast", 21)
 
     def add(self, packets: list[Packet], update: Update) -> None:
         self._coming_tracks += update.tracks
@@ -50,11 +45,9 @@ class Annotator:
         self._decoder = Decoder(setup)
 
     def close(self) -> None:
-        with self._writing(), self._container:
+        with self._writing(), closing(self._video):
             for frame in self._decoder.interrupt("the stream has ended"):
                 self._write(frame)
-            if self._stream:
-                self._container.mux(self._stream.encode(None))
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -69,18 +62,7 @@ class Annotator:
             return
         image = frame.picture(self._rotation).to_bgr()
         self._draw(image, frame.time_s)
-        # A container needs times that rise, whatever the camera's did.
-        step_s, self._last_s = frame.time_s - self._last_s, frame.time_s
-        if self._stream is None:
-            options = {"preset": "veryfast", "crf": "21", "bf": "0"}
-            self._stream = self._container.add_stream("libx264", 30, options)
-            self._stream.height, self._stream.width = image.shape[:2]
-            self._stream.codec_context.time_base = _TIME_BASE
-        else:
-            self._written_s += step_s if 0.001 < step_s < 60 * LONGEST_STEP_S else 1 / 30
-        drawn = av.VideoFrame.from_ndarray(image, "bgr24")
-        drawn.pts, drawn.time_base = round(self._written_s / _TIME_BASE), _TIME_BASE
-        self._container.mux(self._stream.encode(drawn))
+        self._video.add(image, frame.time_s)
 
     def _draw(self, image: Pixels, time_s: float) -> None:
         while self._coming_tracks and self._coming_tracks[0].time_s <= time_s:

@@ -146,10 +146,7 @@ class Sequence:
                 raise error_of(fault)
             if time.monotonic() - failed_s > (RECOVERY_S if has_had_seat else _FULL_S):
                 if fault.code is ErrorCode.FULL:
-                    name = repr(self.setup.camera)
-                    raise ServerFullError(
-                        fault.message + f"; {name} has no place" * (name not in fault.message)
-                    )
+                    raise error_of(fault)
                 raise ServerError(f"the server did not come back: {fault.message}")
             if has_failed_before:
                 self.trouble = fault.message

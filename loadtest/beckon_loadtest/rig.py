@@ -3,6 +3,7 @@
 import getpass
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -190,10 +191,10 @@ def mosquitto(folder: Path, *settings: str) -> Program:
 
 
 def haproxy(folder: Path, deploy: Path, servers: Sequence[Server], certs: Path | None) -> Program:
-    """The shipped proxy, with fixed servers in place of its last line, as that line says to."""
-    *lines, _ = (deploy / "haproxy/haproxy.cfg").read_text("utf-8").splitlines()
-    lines += (f"    server s{own.port} {own.address} port {own.status_port}" for own in servers)
-    (file := folder / "haproxy.cfg").write_text("\n".join([*lines, ""]), "utf-8")
+    """The shipped proxy, with fixed servers in place of those from DNS, as its file says to."""
+    fixed = (f"    server s{own.port} {own.address} port {own.status_port}" for own in servers)
+    shipped, file = (deploy / "haproxy/haproxy.cfg").read_text("utf-8"), folder / "haproxy.cfg"
+    file.write_text(re.sub(r"(?m)^ +server-template .*", "\n".join(fixed), shipped), "utf-8")
     port, limits = free_port(), (deploy / "haproxy/limits.lua").absolute()
     env = {"BECKON_BIND": f"{LOOPBACK}:{port}", "BECKON_LIMITS": str(limits)}
     env |= {"BECKON_CERTS": str(certs)} if certs else {}

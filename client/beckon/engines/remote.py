@@ -42,8 +42,6 @@ class RemoteEngine:
         try:
             await self._stub.ServerLive(service_pb2.ServerLiveRequest(), timeout=_CONNECT_TIMEOUT_S)
         except grpc.aio.AioRpcError as error:
-            if error.code() is grpc.StatusCode.RESOURCE_EXHAUSTED:
-                return  # a proxy whose servers are full, as each camera will be told
             doubt = "accepts these certificates" if self._is_secure else "answers"
             hint = "" if self._is_secure else "; if it uses TLS, give the client's certificates"
             raise ServerError(f"no Triton server {doubt} at {self._address}{hint}") from error

@@ -65,8 +65,6 @@ def reply_on_stream(response: Any) -> Reply:
 
 
 def reply_of_break(error: grpc.RpcError) -> Reply:
-    if error.code() is grpc.StatusCode.RESOURCE_EXHAUSTED:
-        return Reply.refusal(ErrorCode.FULL, error.details() or "the server is full")
     return Reply.refusal(ErrorCode.RESTART, f"the connection broke ({error.code().name})")
 
 
