@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from beckon_backend.errors import InputError
 
 CHANNELS, STRIDE = 128, 32
+MIDDLE_CHANNELS, MIDDLE_STRIDE = 96, 16
+_MIDDLE_BLOCKS = 4
 
 
 def _unit(
@@ -72,9 +74,12 @@ class Backbone(nn.Module):
             nn.Sequential(_Bottleneck(96, CHANNELS, 6, 3, 3, stride=2)),
         )
 
-    def forward(self, stem: Tensor) -> Tensor:
-        features: Tensor = self.blocks(self.bn1(stem).relu_())
-        return features
+    def forward(self, stem: Tensor) -> tuple[Tensor, Tensor]:
+        """Those features, and the ones midway through the third stage."""
+        first, second, third, last = self.blocks
+        assert isinstance(third, nn.Sequential)
+        middle = third[:_MIDDLE_BLOCKS](second(first(self.bn1(stem).relu_())))
+        return last(third[_MIDDLE_BLOCKS:](middle)), middle
 
     def freeze_first_layers(self) -> None:
         """They settle early, and their large maps are a good part of each step's cost."""

@@ -11,11 +11,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from beckon_build.backbone import CHANNELS, STRIDE, Backbone
+from beckon_build.backbone import CHANNELS, MIDDLE_CHANNELS, MIDDLE_STRIDE, STRIDE, Backbone
 from beckon_build.labels import CLASSES
 from beckon_build.windows import LOOK, WINDOW_PX
 
-EMBEDDING_SIZE = 128
+_NECK_CHANNELS, _BOTTLENECK = 160, 128
+_NECK_SIZE = _NECK_CHANNELS * math.ceil(WINDOW_PX / STRIDE) ** 2
+EMBEDDING_SIZE = _NECK_SIZE + MIDDLE_CHANNELS * math.ceil(WINDOW_PX / MIDDLE_STRIDE) ** 2
+"""The last layers keep little but the classes, so a new pose is told by earlier ones."""
 
 
 def layer(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
@@ -204,13 +207,12 @@ class Classifier(nn.Module):
         self.backbone = Backbone()
         if backbone_weights:
             self.backbone.load(backbone_weights)
-        self.neck = nn.Sequential(layer(CHANNELS, 160, kernel=1), nn.Flatten())
-        features = 160 * math.ceil(WINDOW_PX / STRIDE) ** 2
+        self.neck = nn.Sequential(layer(CHANNELS, _NECK_CHANNELS, kernel=1), nn.Flatten())
         self.embed = nn.Sequential(
-            nn.Linear(features, EMBEDDING_SIZE, bias=False), nn.BatchNorm1d(EMBEDDING_SIZE)
+            nn.Linear(_NECK_SIZE, _BOTTLENECK, bias=False), nn.BatchNorm1d(_BOTTLENECK)
         )
-        self.head = nn.Linear(EMBEDDING_SIZE, len(CLASSES))
-        self.place = nn.Linear(features, 4)
+        self.head = nn.Linear(_BOTTLENECK, len(CLASSES))
+        self.place = nn.Linear(_NECK_SIZE, 4)
         nn.init.zeros_(self.place.weight)
         centred = -math.log(LOOK.in_hands)
         self.usual = nn.Buffer(torch.tensor([0, 0, centred - 0.35, centred]), persistent=False)
@@ -218,10 +220,11 @@ class Classifier(nn.Module):
 
     def logits(self, windows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         weight = self.normalise.for_yuv(self.backbone.conv_stem.weight)
-        features = self.neck(self.backbone(stem_of(self.normalise(planes_of(windows)), weight)))
-        embedding = self.embed(features)
+        last, middle = self.backbone(stem_of(self.normalise(planes_of(windows)), weight))
+        features = self.neck(last)
+        embedding = torch.cat([features, middle.flatten(1)], dim=1)
         placement = 0.1 * self.place(features) + self.usual
-        return self.head(functional.relu(embedding)), placement, embedding
+        return self.head(functional.relu(self.embed(features))), placement, embedding
 
     def forward(self, windows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Class probabilities, the box as `routing.box_in_window` reads it, and the embedding."""

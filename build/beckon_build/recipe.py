@@ -38,6 +38,7 @@ from beckon_build.pair_examples import FollowerExamples, SpotterExamples
 from beckon_build.processor import tuned_processor
 from beckon_build.rehearsal import Rehearsal
 from beckon_build.scout import Scout, ScoutExamples, imitation_loss
+from beckon_build.teaching.surveying import write_reference
 from beckon_build.trail_examples import gather_trails
 from beckon_build.trainer import Examples, Network, Schedule, Trainer
 from beckon_build.window_examples import ClassifierExamples, LocatorExamples
@@ -128,6 +129,7 @@ def _train_pack(data: Path, out: Path, recipe: Recipe, follow: Follow) -> None:
         "arm_tracks": len(arms),
     }
     write_pack(out, networks | {HEAD: head.network}, provenance)
+    write_reference(out, dataset, recipe.steps)
 
 
 @dataclass(frozen=True)

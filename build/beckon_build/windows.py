@@ -19,7 +19,15 @@ from beckon_build.compose import (
     scribble,
     transplant,
 )
-from beckon_build.dataset import Dataset, Pyramid, Scene, crop_pixels, handless_pixels, scene_pixels
+from beckon_build.dataset import (
+    Crop,
+    Dataset,
+    Pyramid,
+    Scene,
+    crop_pixels,
+    handless_pixels,
+    scene_pixels,
+)
 from beckon_build.degrade import record, relight, sharpen, smear
 from beckon_build.labels import BACKGROUND, IDLE, NOT_POSING, UPRIGHT_ONLY, classes_of
 from beckon_build.sampling import Sampler
@@ -102,9 +110,11 @@ class Windows:
         picture = Picture.from_bgr(record(rng, relight(rng, small)))
         return picture.window(picture.bounds, WINDOW_PX)
 
-    def _transplant(self, rng: Random) -> Drawn:
-        crop = rng.choice(self.sampler.dataset.crops)
+    def hosted(self, rng: Random, crop: Crop) -> Drawn:
         return self._on_a_host(rng, crop_pixels(crop), crop.label, 0)
+
+    def _transplant(self, rng: Random) -> Drawn:
+        return self.hosted(rng, rng.choice(self.sampler.dataset.crops))
 
     def _fallen(self, rng: Random) -> Drawn:
         crop = rng.choice(self._upright or self.sampler.dataset.crops)

@@ -12,6 +12,7 @@ from beckon_backend.driver import Task
 from beckon_backend.errors import InputError
 from beckon_backend.looking import Looker
 from beckon_backend.manifest import StreamingManifest
+from beckon_backend.outcome import Fired
 from beckon_backend.pack import Manifest
 from beckon_backend.picture import Floats, Picture
 from beckon_backend.routing import Candidate
@@ -58,14 +59,15 @@ def _judge_hands(
     looker = Looker(manifest, settings.sensitivity)
     watcher = Watcher(manifest, settings.sensitivity, manifest.labels, lambda _: True)
     clock = Clock(search.look_hz, search.looks_per_glance)
-    kept, moved = _Spaced(), np.zeros(len(manifest.labels))
+    kept, fired = _Spaced(), list[Fired]()
     for frame in frames:
         kept.offer(frame)
         if is_clip and (tick := clock.tick(frame.time_s)):
             picture = frame.picture(settings.rotation, settings.mirror)
-            outcome = yield from watcher.examine(picture, frame.time_s, tick)
-            for firing in (fired.firing for fired in outcome.fired):
-                moved[firing.label] = max(moved[firing.label], firing.confidence)
+            fired += (yield from watcher.examine(picture, frame.time_s, tick)).fired
+    moved = np.zeros(len(manifest.labels))
+    for _, firing, *_ in fired + watcher.finish().fired:
+        moved[firing.label] = max(moved[firing.label], firing.confidence)
     by_frame = []
     for frame in kept.frames:
         picture = frame.picture(settings.rotation, settings.mirror)
@@ -73,7 +75,7 @@ def _judge_hands(
     by_frame.sort(key=lambda scores: -scores.sum())
     held = np.mean(by_frame[: math.ceil(_CLEAREST_SHARE * len(by_frame))], axis=0)
     # The shape of a hand that makes a moving gesture is beside the point.
-    moved *= manifest.to_labels(manifest.motion.classes).any(axis=0)
+    moved *= manifest.to_labels(manifest.moving_labels).any(axis=0)
     moved /= max(moved.sum(), 1)
     mean = (moved + held * (1 - moved.sum())).tolist()
     return dict(zip(manifest.labels, mean, strict=True)) | {NO_GESTURE: max(1 - sum(mean), 0)}

@@ -10,8 +10,8 @@ import numpy as np
 from beckon_backend.activation import odds_of, reweighing
 from beckon_backend.driver import Call, Task
 from beckon_backend.geometry import Box
-from beckon_backend.manifest import CLASSIFIER, LOCATOR, StreamingManifest
-from beckon_backend.picture import Floats, Picture, snapped
+from beckon_backend.manifest import CLASSIFIER, LOCATOR, StreamingManifest, Taught
+from beckon_backend.picture import Floats, Picture, Pixels, snapped
 from beckon_backend.routing import Candidate, box_in_window, distinct, hands_in
 
 _SMALLEST_HAND_PX = 11
@@ -27,6 +27,7 @@ class Sighting:
         activity: The probability of any gesture at all, which is the sum of `scores`.
         is_hand: Whether there is a hand, posing or not. If not, `box` means little.
         backing: The best score that the locator has given this hand.
+        embedding: The classifier's description of its shape.
     """
 
     box: Box
@@ -34,6 +35,7 @@ class Sighting:
     activity: float
     is_hand: bool
     backing: float
+    embedding: Floats
 
     def weighed(self, odds: float) -> "Sighting":
         """With the odds of a gesture against none multiplied by other evidence."""
@@ -41,7 +43,7 @@ class Sighting:
             return self
         scale = reweighing(self.activity, odds)
         scores, activity = self.scores * scale, self.activity * scale
-        return Sighting(self.box, scores, activity, self.is_hand, self.backing)
+        return Sighting(self.box, scores, activity, self.is_hand, self.backing, self.embedding)
 
 
 class Looker:
@@ -51,6 +53,9 @@ class Looker:
         self._odds = odds_of(sensitivity)
         self._background = list(manifest.classes).index(manifest.background_class)
         self._to_labels = manifest.to_labels(manifest.classes.values())
+        self._learnt, taught = manifest.learnt, manifest.taught or Taught()
+        flipped = [taught.mirrored.get(pose, pose) for pose in taught.poses]
+        self._taught_to_labels = manifest.to_labels(taught.poses), manifest.to_labels(flipped)
 
     def zoom(self, picture: Picture, candidates: Sequence[Candidate]) -> Task[list[Candidate]]:
         """The posing hands in or beside the detector's candidates, with boxes fit to classify.
@@ -72,26 +77,41 @@ class Looker:
         """Flipping every other look makes successive ones a second opinion, at no cost."""
         if not places:
             return []
-        size = self._geometry.window_px
-        squares = [snapped(place.box, self._geometry.look_in_hands, size) for place in places]
-        windows = [picture.window(square, size) for square in squares]
+        squares, windows = self._windows(picture, [place.box for place in places])
         batch = np.array([cv2.flip(window, 1) for window in windows] if flip else windows)
-        classes, placements, _ = yield Call(CLASSIFIER, batch)
+        classes, placements, embeddings = yield Call(CLASSIFIER, batch)
         if flip:
             placements = placements * (-1, 1, 1, 1)
-        return [
-            self._sighting(picture, place, box_in_window(square, placement), own)
-            for place, square, placement, own in zip(
-                places, squares, placements, classes, strict=True
-            )
-        ]
+        scores, are_hands = classes @ self._to_labels, classes[:, self._background] < 0.5
+        if self._learnt.to_shapes:
+            shares = self._learnt.judge_poses(embeddings)
+            scores = scores * shares[:, :1] + shares[:, 1:] @ self._taught_to_labels[flip]
+            are_hands |= shares[:, 1:].sum(axis=1) > 0.5
+        boxes = map(box_in_window, squares, placements)
+        judged = zip(places, boxes, scores, are_hands.tolist(), embeddings, strict=True)
+        return [self._sighting(picture, *own) for own in judged]
 
-    def _sighting(self, picture: Picture, place: Candidate, box: Box, classes: Floats) -> Sighting:
-        scores = classes @ self._to_labels
+    def embed(self, picture: Picture, boxes: Sequence[Box]) -> Task[Floats]:
+        _, _, embeddings = yield Call(CLASSIFIER, np.array(self._windows(picture, boxes)[1]))
+        return embeddings
+
+    def _windows(self, picture: Picture, boxes: Sequence[Box]) -> tuple[list[Box], list[Pixels]]:
+        size = self._geometry.window_px
+        squares = [snapped(box, self._geometry.look_in_hands, size) for box in boxes]
+        return squares, [picture.window(square, size) for square in squares]
+
+    def _sighting(
+        self,
+        picture: Picture,
+        place: Candidate,
+        box: Box,
+        scores: Floats,
+        is_hand: bool,
+        embedding: Floats,
+    ) -> Sighting:
         if box.size < _SMALLEST_HAND_PX or box.share_inside(picture.bounds) < 0.6:
-            return Sighting(place.box, scores * 0, 0.0, False, place.score)
-        is_hand = bool(classes[self._background] < 0.5)
-        sighting = Sighting(box, scores, min(float(scores.sum()), 1.0), is_hand, place.score)
-        return sighting.weighed(
+            return Sighting(place.box, scores * 0, 0.0, False, place.score, embedding)
+        activity = min(float(scores.sum()), 1.0)
+        return Sighting(box, scores, activity, is_hand, place.score, embedding).weighed(
             self._odds * min(place.score / self._settings.trusted_score, 1.0) ** _DISTRUST
         )

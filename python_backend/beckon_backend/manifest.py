@@ -4,12 +4,14 @@ from collections.abc import Iterable
 from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, PrivateAttr, model_validator
 
 from beckon_backend.contract import NO_GESTURE, Strict
 from beckon_backend.driver import MAX_BATCH
 from beckon_backend.picture import Floats
+from beckon_backend.recent import SHAPE, STEPS
 from beckon_backend.routing import PATCH_PX
+from beckon_backend.taught import Learnt
 from beckon_backend.trail import FEATURES
 
 DETECTOR, LOCATOR, CLASSIFIER = "detector", "locator", "classifier"
@@ -21,6 +23,7 @@ Averaging = Literal["weighted", "uniform"]
 _Probability = Annotated[float, Field(ge=0, le=1)]
 _Seconds = Annotated[float, Field(ge=0, le=60)]
 _Positive = Annotated[float, Field(gt=0)]
+_NOTHING_LEARNT = Learnt()
 
 
 class Signature(NamedTuple):
@@ -161,6 +164,37 @@ class MotionSettings(Strict):
         return self.steps / self.step_hz
 
 
+class TaughtMove(Strict):
+    """A taught moving gesture.
+
+    Attributes:
+        lasts_s: How long it has usually been under way when it fires.
+        trusted_belief: Below this belief of the follower's in the hand, the gesture's odds fall.
+        ends_in: Poses that it leaves the hand in, and that do not fire for that.
+    """
+
+    label: str
+    lasts_s: _Seconds
+    trusted_belief: Annotated[float, Field(gt=0, le=1)]
+    ends_in: list[str] = Field(default_factory=list)
+
+
+class Taught(Strict):
+    """What the outputs of the taught arrays count for, in order.
+
+    Attributes:
+        mirrored: For a pose that is another's mirror image, that other.
+        waits_s: How long a built-in moving gesture is held back, in case it is the beginning of a
+            taught one. Shorter reports it sooner, and more often beside the taught one.
+    """
+
+    poses: list[str] = Field(default_factory=list)
+    moves: list[TaughtMove] = Field(default_factory=list)
+    mirrored: dict[str, str] = Field(default_factory=dict)
+    waits_s: dict[str, _Seconds] = Field(default_factory=dict)
+    _learnt: Learnt = PrivateAttr(_NOTHING_LEARNT)
+
+
 class StreamingManifest(Strict):
     """`classes` lists the classifier's outputs in order, each with the label that it counts for."""
 
@@ -175,24 +209,51 @@ class StreamingManifest(Strict):
     search: SearchSettings = SearchSettings()
     gate: GateSettings = GateSettings()
     activation: ActivationSettings = ActivationSettings()
+    taught: Taught | None = None
     provenance: dict[str, JsonValue] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
-        counted = {*self.classes.values(), *self.motion.classes}
+        taught = self.taught or Taught()
+        counted = {*self.classes.values(), *taught.poses, *self.moving_labels}
         if sorted(self.labels) != sorted(filter(None, counted)):
             raise ValueError("labels must list, once each, the labels that classes count for")
         if not {*self.motion.preludes, *self.motion.odds} <= set(self.labels):
             raise ValueError("motion.preludes or motion.odds names what is not one of labels")
+        ends = (pose for move in taught.moves for pose in move.ends_in)
+        if not {*taught.waits_s, *taught.mirrored, *taught.mirrored.values(), *ends} <= counted:
+            raise ValueError("taught names what is not one of labels")
         if NO_GESTURE in self.labels:
             raise ValueError(f"the label {NO_GESTURE!r} is reserved")
         if self.background_class not in self.classes:
             raise ValueError("background_class is not one of classes")
         return self
 
+    @property
+    def moving_labels(self) -> list[str]:
+        taught = [move.label for move in self.taught.moves] if self.taught else []
+        return [*filter(None, self.motion.classes), *taught]
+
+    @property
+    def learnt(self) -> Learnt:
+        return self.taught._learnt if self.taught else _NOTHING_LEARNT
+
+    def having(self, learnt: Learnt) -> Self:
+        """With the arrays that `taught` speaks of. Raises `ValueError` if they do not fit it."""
+        taught = (self.taught or Taught()).model_copy()
+        embeddings = np.zeros((1, self.geometry.embedding_size), np.float32)
+        outline = learnt.to_outlines(embeddings)[0] if learnt.to_outlines else ()
+        steps = np.zeros((1, STEPS, SHAPE.start + len(outline)), np.float32)
+        found = learnt.judge_poses(embeddings).shape, learnt.judge_moves(steps).shape
+        if found != ((1, 1 + len(taught.poses)), (1, 1 + len(taught.moves))):
+            raise ValueError("the arrays are for other gestures")
+        taught._learnt = learnt
+        return self.model_copy(update={"taught": taught})
+
     def to_labels(self, classes: Iterable[str | None]) -> Floats:
         """The matrix that sums a network's classes into scores for the labels."""
-        return np.array([[own == label for label in self.labels] for own in classes], np.float32)
+        rows = [[own == label for label in self.labels] for own in classes]
+        return np.array(rows, np.float32).reshape(-1, len(self.labels))
 
     @property
     def networks(self) -> dict[str, Signature]:

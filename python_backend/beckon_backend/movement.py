@@ -8,9 +8,11 @@ import numpy as np
 from beckon_backend.activation import Activation, Firing, odds_of, reweighing
 from beckon_backend.driver import Call, Task
 from beckon_backend.gate import Gate
-from beckon_backend.manifest import HEAD, StreamingManifest
+from beckon_backend.manifest import HEAD, StreamingManifest, Taught
 from beckon_backend.picture import Floats
+from beckon_backend.precedence import Precedence
 from beckon_backend.pursuit import Pursuit
+from beckon_backend.recent import AGES_S, FROM_TRAIL, PRESENT, Shapes
 
 _BESIDE_IN_HANDS = 3.2
 _LESSER, _ALIKE = 0.75, 0.9
@@ -18,7 +20,7 @@ _LESSER, _ALIKE = 0.75, 0.9
 _ECHOES_FOR_S = 1.0
 _MOVED_HANDS, _MOVED_WITHIN_S = 0.3, 0.8
 _READ_ABOVE = 0.45
-_TRUSTED_BELIEF, _DISTRUST = 0.72, 6
+TRUSTED_BELIEF, _DISTRUST = 0.72, 6
 """Below that belief, the odds of a gesture fall as this power of it."""
 _READ_LOWERED_S = 0.6
 """A wide circle ends with the arm hanging."""
@@ -31,10 +33,13 @@ class Movement:
         self.pursuit = pursuit
         self.gate = Gate(manifest.motion.gate)
         self.activation = Activation(manifest.motion.activation)
+        self.shapes, self.precedence = Shapes(), Precedence(manifest)
         self._fired, self._fired_s, self._fired_belief = -1, -math.inf, 0.0
 
     def resume(self, time_s: float) -> None:
         self.pursuit.resume(time_s)
+        self.shapes = Shapes()
+        self.precedence.release()
         if self.activation.has_fired:
             self.gate.reopen(time_s)
 
@@ -43,7 +48,7 @@ class Movement:
         is_hand = pursuit.belief > _READ_ABOVE and pursuit.raised_s > time_s - _READ_LOWERED_S
         is_news = pursuit.trail.last.time_s == time_s and pursuit.is_stirring(time_s)
         has_moved = is_hand and is_news and pursuit.trail.strayed(_MOVED_WITHIN_S) > _MOVED_HANDS
-        return self.gate.is_open or has_moved
+        return self.gate.is_open or has_moved or self.shapes.has_changed(time_s)
 
     def outshines(self, other: "Movement") -> bool:
         """Whether the other is most likely this hand's elbow, or its shadow."""
@@ -53,6 +58,7 @@ class Movement:
         """A person's two hands, or a hand and its elbow, that gesture together mean it once."""
         is_recent = self.activation.has_fired or time_s - self._fired_s < _ECHOES_FOR_S
         is_same = firing.label == self._fired or other.pursuit.belief < self._fired_belief * _ALIKE
+        is_same |= self.precedence.outranks(self._fired, firing.label)
         return is_recent and is_same and self._is_beside(other)
 
     def _is_beside(self, other: "Movement") -> bool:
@@ -63,18 +69,20 @@ class Movement:
 
     def update(self, time_s: float, step_s: float, scores: Floats, age_s: float) -> Firing | None:
         """`age_s` is how long ago the head thinks that the gesture began."""
-        if not self.gate.update(time_s, float(scores.sum())):
+        if self.precedence.overrules(scores, self.activation.leader):
+            self.activation.reset()
+        firing = None
+        if not self.gate.update(time_s, 1.0 if self.precedence.is_waiting else float(scores.sum())):
             firing = self.activation.end()
-        elif self.gate.is_missing:
-            return None
-        else:
+        elif not self.gate.is_missing:
             firing = self.activation.update(time_s, step_s, scores)
-        if firing is None:
-            return None
-        self._fired, self._fired_s, self._fired_belief = firing.label, time_s, self.pursuit.belief
-        return firing._replace(
-            start_s=min(max(time_s - age_s, self.pursuit.born_s), firing.start_s)
-        )
+        if firing:
+            began_s = max(time_s - age_s, self.pursuit.born_s)
+            firing = firing._replace(start_s=min(began_s, firing.start_s))
+        if firing := self.precedence.settle(time_s, firing):
+            self._fired, self._fired_s = firing.label, time_s
+            self._fired_belief = self.pursuit.belief
+        return firing
 
 
 class MotionReader:
@@ -84,6 +92,8 @@ class MotionReader:
         self._odds, self._outshone_odds = odds_of(sensitivity), manifest.search.outshone_odds
         self._priors = np.array([motion.odds.get(name or "", 1.0) for name in motion.classes])
         self._to_labels = manifest.to_labels(motion.classes)
+        self._learnt, self._taught = manifest.learnt, (manifest.taught or Taught()).moves
+        self._taught_to_labels = manifest.to_labels(move.label for move in self._taught)
 
     def read(
         self, movements: Sequence[Movement], frame: tuple[int, int], time_s: float, step_s: float
@@ -100,15 +110,38 @@ class MotionReader:
                 scores, age, first = all_scores[best], ages[best], first + len(own)
                 is_outshone = any(other.outshines(movement) for other in due)
                 odds = self._odds * (self._outshone_odds if is_outshone else 1)
-                odds *= min(movement.pursuit.belief / _TRUSTED_BELIEF, 1) ** _DISTRUST
-                weighed = scores * reweighing(float(scores.sum()), odds)
-                firing = movement.update(time_s, step_s, weighed, float(age[0]))
+                trust, age_s = _trust(movement.pursuit, TRUSTED_BELIEF), float(age[0])
+                weighed = scores * reweighing(float(scores.sum()), odds * trust)
+                if self._learnt.moves or self._learnt.move_veto:
+                    weighed, age_s = self._as_taught(movement, frame, weighed, age_s, odds)
+                firing = movement.update(time_s, step_s, weighed, age_s)
                 if firing and not any(m.is_echoed_by(movement, firing, time_s) for m in movements):
                     firings[movement] = firing
         return [firings.get(movement) for movement in movements]
+
+    def _as_taught(
+        self, movement: Movement, frame: tuple[int, int], scores: Floats, age_s: float, odds: float
+    ) -> tuple[Floats, float]:
+        """The head's scores and age, with what was taught laid over them."""
+        trail = movement.pursuit.trail
+        path = trail.describe(AGES_S, frame)[:, FROM_TRAIL]
+        shapes = movement.shapes.at(trail.last.time_s - AGES_S[1:], self._learnt.outline_size)
+        steps = np.concatenate([path, shapes * path[:, PRESENT, None]], axis=1)
+        shares = self._learnt.judge_moves(steps[None])[0]
+        left, taught = min(float(shares.sum()), 1), shares[1:]
+        if taught.any():
+            likeliest = self._taught[int(taught.argmax())]
+            odds *= _trust(movement.pursuit, likeliest.trusted_belief)
+            taught = taught * reweighing(min(float(taught.sum()), 1 - 1e-6), odds)
+            age_s = likeliest.lasts_s if taught.sum() > 0.5 else age_s
+        return scores * max(left - taught.sum(), 0) + taught @ self._taught_to_labels, age_s
 
     def _readings(self, pursuit: Pursuit, frame: tuple[int, int]) -> Floats:
         """Its trail; and if it has lately rested, the same without what came before the rest."""
         trail = pursuit.trail.describe(self._ages_s, frame)
         is_since = self._ages_s[1:] <= pursuit.trail.last.time_s - pursuit.afresh_s
         return trail[None] if is_since.all() else np.stack([trail, trail * is_since[:, None]])
+
+
+def _trust(pursuit: Pursuit, trusted_belief: float) -> float:
+    return min(pursuit.belief / trusted_belief, 1) ** _DISTRUST

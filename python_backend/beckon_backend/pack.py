@@ -9,10 +9,11 @@ from pydantic import BaseModel, ValidationError
 from beckon_backend.contract import PackInfo
 from beckon_backend.errors import InputError, describe
 from beckon_backend.manifest import StreamingManifest
+from beckon_backend.taught import Learnt
 from beckon_backend.window.manifest import WindowManifest
 
 DEFAULT_PACK = "default"
-MANIFEST_FILE = "manifest.json"
+MANIFEST_FILE, TAUGHT_FILE = "manifest.json", "taught.npz"
 Manifest: TypeAlias = StreamingManifest | WindowManifest
 
 
@@ -32,9 +33,11 @@ class Pack:
         if not (folder / MANIFEST_FILE).is_file():
             raise InputError(f"{place}: not a pack: it has no {MANIFEST_FILE}")
         pack = cls(folder, _read_manifest(folder / MANIFEST_FILE))
-        for weights in map(pack.weights, pack.manifest.networks):
-            if not weights.is_file():
-                raise InputError(f"{place}: not a pack: it has no {weights.name}")
+        for file in pack.files:
+            if not file.is_file():
+                raise InputError(f"{place}: not a pack: it has no {file.name}")
+        if isinstance(pack.manifest, StreamingManifest) and pack.is_taught:
+            return cls(folder, _with_arrays(pack.manifest, folder / TAUGHT_FILE))
         return pack
 
     @staticmethod
@@ -45,6 +48,16 @@ class Pack:
     def weights(self, network: str) -> Path:
         return self.folder / f"{network}.onnx"
 
+    @property
+    def is_taught(self) -> bool:
+        return isinstance(self.manifest, StreamingManifest) and self.manifest.taught is not None
+
+    @property
+    def files(self) -> list[Path]:
+        """All that serving it reads."""
+        taught = [self.folder / TAUGHT_FILE] if self.is_taught else []
+        return [self.folder / MANIFEST_FILE, *map(self.weights, self.manifest.networks), *taught]
+
 
 def info_of(manifest: Manifest) -> PackInfo:
     window_s = None
@@ -53,6 +66,13 @@ def info_of(manifest: Manifest) -> PackInfo:
     return PackInfo(
         kind=manifest.kind, modality=manifest.modality, gestures=manifest.labels, window_s=window_s
     )
+
+
+def _with_arrays(manifest: StreamingManifest, path: Path) -> StreamingManifest:
+    try:
+        return manifest.having(Learnt.read(path))
+    except (ValueError, IndexError, TypeError) as error:
+        raise InputError(f"{path}: does not belong with this {MANIFEST_FILE}") from error
 
 
 def _read_manifest(path: Path) -> Manifest:

@@ -12,6 +12,7 @@ from beckon_backend.movement import MotionReader
 from beckon_backend.outcome import Fired, Outcome
 from beckon_backend.picture import Picture
 from beckon_backend.routing import Candidate
+from beckon_backend.shaping import ShapeFollower
 from beckon_backend.track import Track
 from beckon_backend.tracking import Tracker
 
@@ -30,9 +31,10 @@ class Watcher:
         allows: Callable[[Box], bool],
     ) -> None:
         motion = manifest.motion
-        follows = any(label in wanted for label in motion.classes)
+        follows = any(label in wanted for label in manifest.moving_labels)
         self._tracker = Tracker(manifest, sensitivity, allows, follows)
         self._reader = MotionReader(manifest, sensitivity)
+        self._shapes = ShapeFollower(manifest, sensitivity)
         self._preludes = {manifest.labels.index(label) for label in motion.preludes if follows}
         self._follows, self._search, self._settles_s = follows, manifest.search, motion.settles_s
         self.size = (0, 0)
@@ -46,6 +48,7 @@ class Watcher:
         yield from self._tracker.update(picture, time_s, tick.is_glance)
         if not self.tracks:
             return Outcome([], cut_short)
+        yield from self._shapes.follow(picture, time_s, self.tracks)
         firings = yield from self._reader.read(
             [track.movement for track in self.tracks], self.size, time_s, tick.step_s
         )
@@ -54,12 +57,13 @@ class Watcher:
         return Outcome(fired, cut_short + self._drop(self._tracker.over(time_s)))
 
     def finish(self) -> Outcome:
-        """Only a pose can fire late."""
+        """A pose can fire late, and so can a moving gesture that was held back."""
         fired = [
             Fired(track.number, firing, track.hold.box, track.hold.box)
             for track in self.tracks
             if track.hold and (firing := track.hold.activation.end())
         ]
+        fired += [_moved(t, own) for t in self.tracks if (own := t.movement.precedence.release())]
         return Outcome(fired, self._drop(self.tracks[:]))
 
     def _cross_any_gap(self, time_s: float, tick: Tick, size: tuple[int, int]) -> list[Track]:
@@ -112,9 +116,10 @@ class Watcher:
 
     def _is_unsettled(self, track: Track, hold: Hold, time_s: float) -> bool:
         """Whether its shape may be no more than a part of a moving gesture."""
-        if track.movement.gate.is_open:
+        pose = int(hold.sighting.scores.argmax())
+        if track.movement.gate.is_open or track.movement.precedence.explains(pose, time_s):
             return True
-        if int(hold.sighting.scores.argmax()) not in self._preludes:
+        if pose not in self._preludes:
             return False
         has_moved = hold.has_arrived or track.movement.pursuit.is_stirring(time_s)
         return has_moved and time_s - hold.still_since_s < self._settles_s

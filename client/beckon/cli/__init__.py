@@ -8,7 +8,7 @@ import sys
 import cv2
 import typer
 
-from beckon.cli import bench, demo, evaluate, importing, loadtest, recognise, serve, train
+from beckon.cli import bench, demo, evaluate, importing, loadtest, recognise, serve, teach, train
 from beckon.cli.output import complain
 from beckon_backend.errors import BeckonError
 
@@ -24,6 +24,7 @@ for command in (
     demo.demo,
     serve.serve,
     serve.export,
+    teach.teach,
     train.train,
     evaluate.evaluate,
     bench.bench,

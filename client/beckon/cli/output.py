@@ -23,9 +23,13 @@ _MOST_FAULTS_SHOWN = 20
 _LOG_EVERY_S = 15.0
 
 
-def complain(text: str) -> None:
+def printable(text: str) -> str:
     """One line, whatever a file's name holds."""
-    console.print("beckon: " + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text))
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def complain(text: str) -> None:
+    console.print("beckon: " + printable(text))
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from tritonclient.grpc import model_config_pb2 as schema
 from beckon_backend import contract
 from beckon_backend.driver import MAX_BATCH
 from beckon_backend.errors import InputError, check_vacant
-from beckon_backend.pack import DEFAULT_PACK, MANIFEST_FILE, Pack
+from beckon_backend.pack import DEFAULT_PACK, Pack
 from beckon_backend.runtime import cores
 from beckon_backend.targets import Target, named_for
 
@@ -93,7 +93,7 @@ class Deployment:
             self._write_model(folder, self._network(network, pack), *adapter)
         if pack == _OWN_PACK:
             (copy := folder / STREAM_MODEL / _OWN_PACK).mkdir()
-            for file in (self.pack.folder / MANIFEST_FILE, *map(self.pack.weights, networks)):
+            for file in self.pack.files:
                 shutil.copyfile(file, copy / file.name)
 
     @staticmethod

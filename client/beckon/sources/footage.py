@@ -44,9 +44,9 @@ class Footage:
             settings=settings.model_copy(update={"rotation": rotation}),
         )
 
-    def frames(self) -> Iterator[Frame]:
+    def frames(self, unfiltered_frames: int = 0) -> Iterator[Frame]:
         """Decode it here, as a server would."""
-        decoder = Decoder(self.setup("footage", Settings()))
+        decoder = Decoder(self.setup("footage", Settings()), None, unfiltered_frames)
         with closing(self.packets) as packets:
             for packet in packets:
                 yield from decoder.decode(packet) if packet.data else ()

@@ -1,0 +1,119 @@
+"""Learns held poses: from the shapes of a few hands, against those of all that the pack knows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from beckon_backend.manifest import StreamingManifest
+from beckon_backend.picture import Floats
+from beckon_backend.taught import Perceptron
+from beckon_build.labels import BACKGROUND, IDLE
+from beckon_build.teaching.fitting import Rows, Schedule, fit_perceptron
+from beckon_build.teaching.lessons import Example, Lesson, Site
+from beckon_build.teaching.reference import Reference
+
+_SCHEDULE = Schedule(width=96, steps=500, noise=1.0, decay=1.0)
+_WEIGHT, _SITE_WEIGHT = 0.2, 0.2
+"""Of one taught pose, and of a site's footage, beside the whole reference."""
+_IMAGINED = 4000
+_SAME_ABOVE, _SAME_WITHIN = 0.7, 0.62
+_TELLING_AXES = 32
+_MIRRORED_WITHIN = 0.6
+
+
+@dataclass(frozen=True)
+class PoseCourse:
+    manifest: StreamingManifest
+    reference: Reference
+    site: Site
+
+    def fit(self, lessons: Sequence[Lesson]) -> Perceptron:
+        rng, reference = np.random.default_rng(0), self.reference
+        is_other, parts = np.ones(len(reference.shapes), bool), []
+        mirrors, labels = mirror_images(lessons), [lesson.label for lesson in lessons]
+        for target, lesson in enumerate(lessons, 1):
+            shapes = _views(lesson)
+            if lesson.label in mirrors:
+                twin = _views(lessons[labels.index(mirrors[lesson.label])])
+                seen = np.concatenate([shapes[:, 0], twin[:, 1]])
+            else:
+                seen = shapes.reshape(-1, shapes.shape[-1])
+            parts.append(Rows.of(self._imagined(rng, seen), target, _WEIGHT))
+            is_own = np.isin(reference.classes, self.classes_taken(lesson))
+            is_other &= ~is_own
+            if is_own.any() and lesson.label not in mirrors:
+                parts.append(Rows.of(reference.shapes[is_own], target, _WEIGHT / 2))
+        parts.append(Rows.of(reference.shapes[is_other], 0, 1))
+        if self.site.shapes:
+            parts.append(Rows.of(np.array(self.site.shapes), 0, _SITE_WEIGHT))
+        return fit_perceptron(Rows.joined(parts), 1 + len(lessons), _SCHEDULE)
+
+    def classes_taken(self, lesson: Lesson) -> list[int]:
+        """The classifier's classes that are this very pose, by name or by every appearance."""
+        names = [label or name for name, label in self.manifest.classes.items()]
+        own = lesson.label if lesson.label in self.manifest.classes.values() else self.twin(lesson)
+        return [index for index, name in enumerate(names) if name == own]
+
+    def twin(self, lesson: Lesson) -> str | None:
+        """The built-in label, or silent class, that the lesson's pose cannot be told from."""
+        names = np.array([label or name for name, label in self.manifest.classes.items()])
+        scores = np.mean([example.scores for example in lesson.examples], axis=0)
+        name = str(names[scores.argmax()])
+        if name in (IDLE, BACKGROUND) or scores[names == name].sum() < _SAME_ABOVE:
+            return None
+        shapes, classes = self.reference.shapes[:, :_TELLING_AXES], self.reference.classes
+        means = np.array([shapes[classes == index].mean(axis=0) for index in np.unique(classes)])
+        own = _views(lesson).mean(axis=(0, 1))[:_TELLING_AXES]
+        distances = np.linalg.norm(means - own, axis=1)
+        is_it = names[np.unique(classes)] == name
+        is_near = distances[is_it].min(initial=np.inf) < _SAME_WITHIN * np.median(distances)
+        return name if is_near else None
+
+    def verdict(self, poses: Perceptron, labels: list[str], example: Example) -> str | None:
+        """What a camera would most likely call it."""
+        shares = poses(example.shapes[:, 0]).mean(axis=0)
+        scores = (
+            shares[0] * example.scores @ self.manifest.to_labels(self.manifest.classes.values())
+        )
+        totals = dict(zip(self.manifest.labels, scores.tolist(), strict=True))
+        for label, share in zip(labels, shares[1:].tolist(), strict=True):
+            totals[label] = totals.get(label, 0) + share
+        best = max(totals, key=totals.__getitem__)
+        return best if totals[best] > 0.5 else None
+
+    def losses(self, poses: Perceptron, labels: list[str]) -> dict[tuple[str, str], float]:
+        """For a built-in pose and a taught one, the share of the first that goes to the second."""
+        winners = poses(self.reference.shapes).argmax(axis=1)
+        owners = np.array(list(self.manifest.classes.values()))[self.reference.classes]
+        return {
+            (owner, label): float((winners[owners == owner] == target).mean())
+            for owner in dict.fromkeys(filter(None, owners.tolist()))
+            for target, label in enumerate(labels, 1)
+            if label != owner
+        }
+
+    def _imagined(self, rng: np.random.Generator, seen: Floats) -> Floats:
+        """Other people's hands: those seen, with some of what sets each apart swapped for another's."""
+        mean, kept = seen.mean(axis=0), rng.random((_IMAGINED, 1)) ** 0.5
+        own, others = (
+            rng.choice(rows, _IMAGINED) for rows in (seen - mean, self.reference.residuals)
+        )
+        imagined: Floats = mean + kept * own + np.sqrt(1 - kept**2) * others
+        return imagined
+
+
+def _views(lesson: Lesson) -> Floats:
+    return np.concatenate([example.shapes for example in lesson.examples])
+
+
+def mirror_images(lessons: Sequence[Lesson]) -> dict[str, str]:
+    """Poses such as pointing left and pointing right. Any other may be shown with either hand."""
+    means, mirrors = {own.label: _views(own).mean(axis=0) for own in lessons}, dict[str, str]()
+    for (one, (plain, flipped)), (other, (its, _)) in combinations(means.items(), 2):
+        apart = min(np.linalg.norm(plain - its), np.linalg.norm(plain - flipped))
+        is_free = not {one, other} & mirrors.keys()
+        if is_free and np.linalg.norm(flipped - its) < _MIRRORED_WITHIN * apart:
+            mirrors |= {one: other, other: one}
+    return mirrors
