@@ -6,7 +6,7 @@ from beckon_backend.gate import Gate
 from beckon_backend.looking import Sighting
 from beckon_backend.manifest import StreamingManifest
 from beckon_backend.picture import Picture
-from beckon_backend.pursuit import Pursuit
+from beckon_backend.pursuit import RAISED, Pursuit
 from beckon_backend.routing import Candidate
 
 _SETTLES_AFTER_S = 0.6
@@ -17,6 +17,9 @@ _JITTER_HANDS, _BOX_GAIN = 0.15, 0.15
 """A held hand is nearly still, so most of what moves the classifier's box is its own error."""
 _AIM_SHARE = 0.8
 """The locator moves a box only if it is nearly as sure as it has ever been of that hand."""
+_SURELY_A_HAND, _DISTRUST, _LEAST_ODDS = 0.46, 8, 0.02
+_WELL_BACKED = 0.55
+_HANGING_ODDS, _NEVER_CAME_ODDS = 0.2, 0.12
 
 
 class Hold:
@@ -41,6 +44,7 @@ class Hold:
         self.gate = Gate(manifest.gate)
         self.activation = Activation(manifest.activation)
         self._settings, self._faint = manifest.search, manifest.gate.closes_below
+        self._new_poses = set(map(manifest.labels.index, manifest.new_poses))
         self._active_s = self._changed_s = self.still_since_s = time_s
         self._as_last_seen: Thumbnail | None = None
         self._motionless = None if has_arrived else Thumbnail(picture, self.box)
@@ -79,6 +83,20 @@ class Hold:
         """Go with a hand that moves faster than the classifier's own window can follow."""
         if pursuit.is_flying:
             self.box = pursuit.box
+
+    def odds_as_taught(self, pursuit: Pursuit | None) -> float:
+        """A pose known from ten photos has look-alikes in any room, so more must speak for it.
+
+        `pursuit` is the follower's view of this hand, if it can have one.
+        """
+        if not self._new_poses or int(self.sighting.scores.argmax()) not in self._new_poses:
+            return 1.0
+        odds = 1.0 if self.has_arrived else _NEVER_CAME_ODDS
+        odds *= min(self.backing / _WELL_BACKED, 1) ** 2
+        if pursuit:
+            odds *= max(min(pursuit.belief / _SURELY_A_HAND, 1) ** _DISTRUST, _LEAST_ODDS)
+            odds *= _HANGING_ODDS if pursuit.trail.last.points_y > RAISED else 1
+        return odds
 
     def see(self, picture: Picture, sighting: Sighting) -> None:
         if self._motionless and self._motionless.differs(picture):

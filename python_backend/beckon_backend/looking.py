@@ -84,7 +84,7 @@ class Looker:
             placements = placements * (-1, 1, 1, 1)
         scores, are_hands = classes @ self._to_labels, classes[:, self._background] < 0.5
         if self._learnt.to_shapes:
-            shares = self._learnt.judge_poses(embeddings)
+            shares = self._learnt.judge_poses(classes, embeddings)
             scores = scores * shares[:, :1] + shares[:, 1:] @ self._taught_to_labels[flip]
             are_hands |= shares[:, 1:].sum(axis=1) > 0.5
         boxes = map(box_in_window, squares, placements)

@@ -238,13 +238,20 @@ class StreamingManifest(Strict):
     def learnt(self) -> Learnt:
         return self.taught._learnt if self.taught else _NOTHING_LEARNT
 
+    @property
+    def new_poses(self) -> list[str]:
+        """Those that the classifier has no class for."""
+        poses = self.taught.poses if self.taught else []
+        return [pose for pose in poses if pose not in self.classes.values()]
+
     def having(self, learnt: Learnt) -> Self:
         """With the arrays that `taught` speaks of. Raises `ValueError` if they do not fit it."""
         taught = (self.taught or Taught()).model_copy()
         embeddings = np.zeros((1, self.geometry.embedding_size), np.float32)
         outline = learnt.to_outlines(embeddings)[0] if learnt.to_outlines else ()
         steps = np.zeros((1, STEPS, SHAPE.start + len(outline)), np.float32)
-        found = learnt.judge_poses(embeddings).shape, learnt.judge_moves(steps).shape
+        classes = np.zeros((1, len(self.classes)))
+        found = learnt.judge_poses(classes, embeddings).shape, learnt.judge_moves(steps).shape
         if found != ((1, 1 + len(taught.poses)), (1, 1 + len(taught.moves))):
             raise ValueError("the arrays are for other gestures")
         taught._learnt = learnt

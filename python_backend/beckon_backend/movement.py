@@ -22,6 +22,8 @@ _MOVED_HANDS, _MOVED_WITHIN_S = 0.3, 0.8
 _READ_ABOVE = 0.45
 TRUSTED_BELIEF, _DISTRUST = 0.72, 6
 """Below that belief, the odds of a gesture fall as this power of it."""
+_VOUCHED_ODDS = 6.0
+"""Of a taught gesture, once the head has named a built-in one that it overlaps."""
 _READ_LOWERED_S = 0.6
 """A wide circle ends with the arm hanging."""
 
@@ -131,7 +133,8 @@ class MotionReader:
         left, taught = min(float(shares.sum()), 1), shares[1:]
         if taught.any():
             likeliest = self._taught[int(taught.argmax())]
-            odds *= _trust(movement.pursuit, likeliest.trusted_belief)
+            trust = _trust(movement.pursuit, likeliest.trusted_belief)
+            odds *= _VOUCHED_ODDS if movement.precedence.is_waiting else trust
             taught = taught * reweighing(min(float(taught.sum()), 1 - 1e-6), odds)
             age_s = likeliest.lasts_s if taught.sum() > 0.5 else age_s
         return scores * max(left - taught.sum(), 0) + taught @ self._taught_to_labels, age_s

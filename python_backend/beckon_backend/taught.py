@@ -66,9 +66,10 @@ class Perceptron:
     outer: Floats
     outer_bias: Floats
 
-    def __call__(self, rows: Floats) -> Floats:
+    def __call__(self, rows: Floats, leaning: Floats | float = 0) -> Floats:
+        """`leaning` is added to the logits."""
         hidden = np.maximum(rows @ self.inner + self.inner_bias, 0)
-        return softmax(hidden @ self.outer + self.outer_bias)
+        return softmax(hidden @ self.outer + self.outer_bias + leaning)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,12 +92,14 @@ class Learnt:
 
     Attributes:
         to_shapes: From the classifier's embedding to what `poses` and `pose_veto` read.
-        to_outlines: From it to the few numbers by which `moves` follows a hand's shape.
+        to_leanings: From the classifier's own scores to what they add to the logits of `poses`.
+        to_outlines: From the embedding to the few numbers by which `moves` follows a hand's shape.
         moves, move_veto: They read a hand's recent past, with and without its shape.
     """
 
     to_shapes: Projection | None = None
     poses: Perceptron | None = None
+    to_leanings: Projection | None = None
     pose_veto: Veto | None = None
     to_outlines: Projection | None = None
     moves: Perceptron | None = None
@@ -126,12 +129,13 @@ class Learnt:
     def outline_size(self) -> int:
         return len(self.to_outlines.origin) if self.to_outlines else 0
 
-    def judge_poses(self, embeddings: Floats) -> Floats:
+    def judge_poses(self, classes: Floats, embeddings: Floats) -> Floats:
         """For each, the share left to the built-in poses, and then each taught one's score."""
         if self.to_shapes is None:
             return np.ones((len(embeddings), 1))
         shapes = self.to_shapes(embeddings)
-        shares = self.poses(shapes) if self.poses else np.ones((len(shapes), 1))
+        leaning = self.to_leanings(classes) if self.to_leanings else 0
+        shares = self.poses(shapes, leaning) if self.poses else np.ones((len(shapes), 1))
         return shares * self.pose_veto(shapes)[:, None] if self.pose_veto else shares
 
     def judge_moves(self, steps: Floats) -> Floats:

@@ -21,7 +21,7 @@ _FOLLOWED_WELL_BELOW = 0.35
 
 
 class Watcher:
-    """With no moving gesture among those `wanted`, it spends nothing on following hands."""
+    """With no moving gesture or new pose among those `wanted`, it spends nothing on following hands."""
 
     def __init__(
         self,
@@ -31,7 +31,7 @@ class Watcher:
         allows: Callable[[Box], bool],
     ) -> None:
         motion = manifest.motion
-        follows = any(label in wanted for label in manifest.moving_labels)
+        follows = any(label in wanted for label in (*manifest.moving_labels, *manifest.new_poses))
         self._tracker = Tracker(manifest, sensitivity, allows, follows)
         self._reader = MotionReader(manifest, sensitivity)
         self._shapes = ShapeFollower(manifest, sensitivity)
@@ -104,6 +104,9 @@ class Watcher:
         is_in_view = hold.box.size < _FOLLOWED_WELL_BELOW * min(self.size)
         is_unseen = self._follows and is_in_view and not track.movement.pursuit.belief
         odds = self._search.unseen_odds if is_unseen else 1.0
+        odds *= hold.odds_as_taught(
+            track.movement.pursuit if self._follows and is_in_view else None
+        )
         return odds * (self._search.outshone_odds if self._is_outshone(hold) else 1.0)
 
     def _is_outshone(self, hold: Hold) -> bool:

@@ -22,7 +22,7 @@ _LEAST_STILL, _LEAST_MOMENT = 0.07, 0.12
 _OUTSHONE = 0.3
 """A hand that is this much less trusted than another in its clip has no say in the kind."""
 _LATER, _REPEAT_ABOVE = 0.8, 0.75
-_VIEWS, _PORTRAITS = 32, 8
+_VIEWS, _PORTRAITS = 48, 8
 _TAIL_STEPS = 20
 _NO_HAND = "no raised hand was found in it"
 _UNUSABLE: dict[Kind, str] = {
@@ -96,7 +96,7 @@ class Chooser:
                 options[index] = holds or stills
             else:
                 self._skip(viewed, "held")
-        chosen = _agreed(list(options.values()), 4)  # type: ignore[type-var, arg-type]
+        chosen = _agreed(list(options.values()), 7)  # type: ignore[type-var, arg-type]
         return [
             self._views(files[i], _portraits(own)) for i, own in zip(options, chosen, strict=True)
         ]
@@ -122,12 +122,8 @@ class Chooser:
                 self._skip(viewed, kind)
         # A return stroke is as regular as the stroke, but it comes second.
         ranked = [[_discounted(own, found) for own in found] for _, found in usable]
-        for (viewed, _), found, best in zip(usable, ranked, _agreed(ranked, 2), strict=True):
-            alike = [
-                own
-                for own in found
-                if own.sketch @ best.sketch > _REPEAT_ABOVE and own.promise > 0.4 * best.promise
-            ]
+        for (viewed, _), found, best in zip(usable, ranked, _agreed(ranked, 3), strict=True):
+            alike = _repeats(best, found)
             examples += [self._cut(viewed, own, alike) for own in alike]
         return examples
 
@@ -164,6 +160,16 @@ class Chooser:
 def _discounted(moment: Moment, found: list[Moment]) -> Moment:
     is_later = any(own.take is moment.take and own.end < moment.start for own in found)
     return replace(moment, promise=moment.promise * (_LATER if is_later else 1))
+
+
+def _repeats(best: Moment, found: list[Moment]) -> list[Moment]:
+    """It, and every other showing of the same gesture in its clip."""
+    repeats = [best]
+    for own in sorted(found, key=lambda own: -own.sketch @ best.sketch):
+        is_alike = own.sketch @ best.sketch > _REPEAT_ABOVE and own.promise > 0.4 * best.promise
+        if is_alike and not any(map(own.overlaps, repeats)):
+            repeats.append(own)
+    return repeats
 
 
 def _portraits(option: Still | Moment) -> list[Pixels]:

@@ -78,8 +78,8 @@ class Eyes:
         """The classifier's window, were the hand further off, turned a little and in other light."""
         geometry = self.manifest.geometry
         hand_px, side = geometry.window_px / geometry.look_in_hands, geometry.window_px
-        x, y = (side / 2 + rng.gauss(0, 0.04) * hand_px for _ in range(2))
-        scale = hand_px * PORTRAIT_IN_HANDS / PORTRAIT_PX * math.exp(rng.gauss(0, 0.08))
+        x, y = (side / 2 + rng.gauss(0, 0.07) * hand_px for _ in range(2))
+        scale = hand_px * PORTRAIT_IN_HANDS / PORTRAIT_PX * math.exp(rng.gauss(0, 0.16))
         middle, stretch = (PORTRAIT_PX / 2, PORTRAIT_PX / 2), rng.uniform(0.88, 1.12)
         view = View(middle, (x, y), scale, rng.gauss(0, 9), mirror, stretch)
         canvas = smear(rng, view.render([portrait], (side, side)), hand_px)

@@ -47,7 +47,7 @@ def listen(
         outputs = networks(network, batch)
         if network == CLASSIFIER:
             classes, _, embeddings = outputs
-            shares = manifest.learnt.judge_poses(embeddings)
+            shares = manifest.learnt.judge_poses(classes, embeddings)
             activity = shares[:, 0] * (classes @ is_firing) + shares[:, 1:].sum(axis=1)
             shapes = reference.to_shapes(embeddings).astype(np.float16)
             heard.site.shapes.extend(shapes)

@@ -57,14 +57,20 @@ class Learner:
             move_veto = fit_veto(false, course.true_paths())
         to_shapes = self.reference.to_shapes if self._poses or pose_veto else None
         learnt = Learnt(
-            to_shapes, self._poses, pose_veto, course.to_outlines, self._moves, move_veto
+            to_shapes=to_shapes,
+            poses=self._poses,
+            to_leanings=self.pose_course.leanings(self._held) if self._poses else None,
+            pose_veto=pose_veto,
+            to_outlines=course.to_outlines,
+            moves=self._moves,
+            move_veto=move_veto,
         )
         return base.model_copy(update=changed).having(learnt)
 
     def losses(self) -> dict[tuple[str, str], float]:
         """For a built-in gesture and a taught one, the share of the first that goes to the second."""
-        poses = self.pose_course.losses(self._poses, _labels(self._held)) if self._poses else {}
-        moves = self._move_course.losses(self._moves, _labels(self._moving)) if self._moves else {}
+        poses = self.pose_course.losses(self._poses, self._held) if self._poses else {}
+        moves = self._move_course.losses(self._moves, self._moving) if self._moves else {}
         return poses | moves
 
     def cross_validate(self) -> dict[str, Verdicts]:
@@ -73,11 +79,10 @@ class Learner:
             for fold in range(_FOLDS):
                 splits = [_split(lesson, fold) for lesson in lessons]
                 if any(left_out.examples for _, left_out in splits):
-                    fitted = course.fit([kept for kept, _ in splits])
+                    fitted = course.fit(kept := [own for own, _ in splits])
                     for _, left_out in splits:
                         verdicts[left_out.label].update(
-                            course.verdict(fitted, _labels(lessons), own)
-                            for own in left_out.examples
+                            course.verdict(fitted, kept, own) for own in left_out.examples
                         )
         return verdicts
 

@@ -43,6 +43,11 @@ class Moment:
     sketch: Floats
     is_at_edge: bool = False
 
+    def overlaps(self, other: "Moment") -> bool:
+        """In time: so that an elbow which moves with its hand is no second showing."""
+        own, its = (m.take.marks[[m.start, m.end], 0] for m in (self, other))
+        return bool(own[0] <= its[1] and its[0] <= own[1])
+
 
 def moments_in(take: Take) -> dict[Kind, list[Moment]]:
     """A hand's coming up and going down again are no part of any."""
@@ -124,15 +129,20 @@ def _changes(take: Take, first: int, last: int) -> Iterator[Moment]:
     shapes = _smoothed(np.hstack([shapes, sizes]))
     padded = np.pad(shapes, ((2, 2), (0, 0)), "edge")
     pace = np.linalg.norm(padded[4:] - padded[:-4], axis=1)
-    for start, stop in _runs(pace > max(0.45 * pace.max(), _RESHAPED / 2), _PAUSE_STEPS):
-        end = min(stop, start + LONGEST_STEPS)
-        course = shapes[max(start - 1, 0) : end + 2]
-        reach = float(np.sqrt(squared_distances(course, course).max()))
-        if reach > _RESHAPED and end > start:
-            sketch = _resampled(course, np.arange(len(course))) - course.mean(axis=0)
-            promise = reach * _trust(take, first + start, first + end)
-            is_at_edge = start == 0 or end == last - first
-            yield Moment(take, first + start, first + end, promise, _unit(sketch), is_at_edge)
+    runs = _runs(pace > max(0.45 * pace.max(), _RESHAPED / 2), 0)
+    for index, (start, _) in enumerate(runs):
+        # A click is two changes in quick succession, and a double click four.
+        for count, (begins, stop) in enumerate(runs[index:]):
+            if count and begins - runs[index + count - 1][1] > _PAUSE_STEPS + 1:
+                break
+            end = min(stop, start + LONGEST_STEPS)
+            course = shapes[max(start - 1, 0) : end + 2]
+            reach = float(np.sqrt(squared_distances(course, course).max()))
+            if reach > _RESHAPED and end > start:
+                sketch = _resampled(course, np.arange(len(course))) - course.mean(axis=0)
+                promise = reach * (1 + 0.2 * count) * _trust(take, first + start, first + end)
+                is_at_edge = start == 0 or end == last - first
+                yield Moment(take, first + start, first + end, promise, _unit(sketch), is_at_edge)
 
 
 def _hold(take: Take, first: int, last: int) -> Iterator[Moment]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from random import Random
 from typing import NamedTuple
 
@@ -24,17 +25,19 @@ from beckon_build.teaching.reference import Reference
 from beckon_build.teaching.takes import stepped
 from beckon_build.teaching.variations import Piece, Variations, pasts
 
-_SCHEDULE = Schedule(width=96, steps=1200, noise=0.08, decay=0.5)
-_ACTS, _ACT_S = 60, 40.0
+_SCHEDULE = Schedule(width=96, steps=1600, noise=0.08, decay=0.5)
+_ACTS, _ACT_S = 100, 40.0
 _VARIATIONS = 500
 _WEIGHT, _NEAR_MISS_WEIGHT, _SITE_WEIGHT = 0.1, 0.25, 0.2
-_NOT_BEFORE, _DUE = 0.45, 0.72
+_NOT_BEFORE, _DUE = 0.5, 0.74
 """Shares of the gesture: until the first it must not be named, and from the second it must."""
-_LINGERS_STEPS, _OVER_STEPS = 3, 11
+_LEAST_SEEN = 0.6
+_LINGERS_STEPS, _OVER_STEPS = 4, 12
 _COMMON_AXES, _OWN_AXES, _OUTLINE_SCALE = 14, 4, 0.15
+_ONE_WAY, _ROUND = 0.35, 0.5
 _OVERLAPS_ABOVE = 0.2
 _WAIT_MARGIN_S, _LONGEST_WAIT_S = 0.4, 2.0
-_LEAST_TRUSTED = {"path": 0.6, "change": 0.45}
+_LEAST_TRUSTED = {"path": 0.58, "change": 0.45}
 
 
 class _Act(NamedTuple):
@@ -66,17 +69,24 @@ class MoveCourse:
     ) -> None:
         self._manifest, self._reference, self._lessons = manifest, reference, lessons
         self._axes, self._rng = _outline_axes(reference, lessons), Random(0)
-        self._acts = list(_improvised(self._rng))
-        is_hand = reference.classes != list(manifest.classes).index(BACKGROUND)
-        self._variations = Variations(
+        self._site = site
+        self._drawn = {own: rows for lesson in lessons for own, rows in self._draw(lesson)}
+        self._others = self._idle_rows() if lessons else None
+
+    @cached_property
+    def _acts(self) -> list[_Act]:
+        return list(_improvised(Random(0)))
+
+    @cached_property
+    def _variations(self) -> Variations:
+        reference = self._reference
+        is_hand = reference.classes != list(self._manifest.classes).index(BACKGROUND)
+        return Variations(
             self._rng,
             np.concatenate([act.steps for act in self._acts]),
             reference.shapes[is_hand] @ self._axes,
             reference.residuals[is_hand] @ self._axes,
         )
-        self._site = site
-        self._drawn = {own: rows for lesson in lessons for own, rows in self._draw(lesson)}
-        self._others = self._idle_rows() if lessons else None
 
     @property
     def to_outlines(self) -> Projection | None:
@@ -94,10 +104,12 @@ class MoveCourse:
             parts.append(Rows.of(np.concatenate(windows), 0, _SITE_WEIGHT))
         return fit_perceptron(Rows.joined(parts), 1 + len(lessons), _SCHEDULE)
 
-    def verdict(self, moves: Perceptron, labels: list[str], example: Example) -> str | None:
+    def verdict(self, moves: Perceptron, lessons: list[Lesson], example: Example) -> str | None:
         """What a camera would first call it."""
         firing = self._first_firing(moves, example)
-        return labels[firing[0]] if firing else next((n for n, _ in example.facts.fired), None)
+        return (
+            lessons[firing[0]].label if firing else next((n for n, _ in example.facts.fired), None)
+        )
 
     def true_paths(self) -> Floats:
         """Gestures, built-in and taught, that no veto may cover."""
@@ -118,7 +130,7 @@ class MoveCourse:
                 for label, step in (own for own in facts.fired if own[0] in overlapped):
                     wait_s = min(max(due - step, 0) / STEP_HZ + _WAIT_MARGIN_S, _LONGEST_WAIT_S)
                     waits_s[label] = round(max(waits_s.get(label, 0), wait_s), 2)
-            belief = np.median([example.facts.belief for example in lesson.examples])
+            belief = np.percentile([example.facts.belief for example in lesson.examples], 15)
             entries.append(
                 TaughtMove(
                     label=lesson.label,
@@ -131,7 +143,7 @@ class MoveCourse:
             )
         return entries, waits_s
 
-    def losses(self, moves: Perceptron, labels: list[str]) -> dict[tuple[str, str], float]:
+    def losses(self, moves: Perceptron, lessons: list[Lesson]) -> dict[tuple[str, str], float]:
         """For a built-in gesture and a taught one, the share of the first that fires the second."""
         made, taken = Counter[str](), Counter[tuple[str, str]]()
         for steps, under_way in self._acts[::2]:
@@ -142,7 +154,7 @@ class MoveCourse:
                 if len(run) > 8:
                     made[owner := under_way[at[run[0]]]] += 1
                     best = np.sort(scores[run], axis=0)[-2]
-                    taken[owner, labels[best.argmax()]] += int(best.max() > 0.7)
+                    taken[owner, lessons[best.argmax()].label] += int(best.max() > 0.7)
         return {key: count / made[key[0]] for key, count in taken.items() if key[0] != key[1]}
 
     def with_shapes(self, example: Example, flip: bool = False) -> Floats:
@@ -174,14 +186,20 @@ class MoveCourse:
         """For each example, features at which the gesture must be named, and must not."""
         rng, vary, is_path = self._rng, self._variations, lesson.kind == "path"
         usual = np.median([_windings(own) for own in lesson.examples])
-        has_opposite = is_path and _is_one_way(lesson)
+        # A wave goes neither anywhere nor round, and is itself when it is run backwards.
+        sense = np.mean([_sense(own) for own in lesson.examples], axis=0)
+        has_opposite = is_path and np.linalg.norm(sense) > _ONE_WAY
+        is_loop = is_path and abs(sense[2]) > _ROUND and np.hypot(*sense[:2]) < _ONE_WAY
         for example in lesson.examples:
             hits, misses, facts = [], [], example.facts
             # One that goes on for longer than the others is due no later than they are.
             share = min(1.15 * usual / _windings(example), 1) if is_path else 1
             for _ in range(max(_VARIATIONS // len(lesson.examples), 12)):
                 steps = self.with_shapes(example, flip=not is_path and rng.random() < 0.5)
-                piece = vary.varied(own := Piece(steps, facts.start, facts.end), is_path)
+                own = Piece(steps, facts.start, facts.end)
+                if is_loop and rng.random() < 0.5:
+                    own = vary.begun_elsewhere(own)
+                piece = vary.varied(own, is_path)
                 due, undue = _labelled(piece, is_path, share)
                 hits.append(pasts(piece.steps, self._some(due, 6)))
                 misses.append(pasts(piece.steps, self._some(undue, 8)))
@@ -224,16 +242,12 @@ def _windings(example: Example) -> float:
     return float(lengths_along(route)[-1] / (np.ptp(route, axis=0).max() + 1e-6) + 1e-6)
 
 
-def _is_one_way(lesson: Lesson) -> bool:
-    """Whether all its examples go somewhere, or round, in one way. A wave does neither."""
-    senses = []
-    for route in map(route_of, lesson.examples):
-        (x, y), length = (route - route.mean(axis=0)).T, lengths_along(route)[-1] + 1e-6
-        swept = (x[:-1] * y[1:] - x[1:] * y[:-1]).sum() / (
-            length * np.ptp(route, axis=0).max() + 1e-6
-        )
-        senses.append([*(route[-1] - route[0]) / length, 2 * swept])
-    return bool(np.linalg.norm(np.mean(senses, axis=0)) > 0.35)
+def _sense(example: Example) -> Floats:
+    """How far a path goes across and down, and how far round, each from -1 to 1."""
+    route = route_of(example)
+    (x, y), length = (route - route.mean(axis=0)).T, lengths_along(route)[-1] + 1e-6
+    swept = (x[:-1] * y[1:] - x[1:] * y[:-1]).sum() / (np.ptp(route, axis=0).max() + 1e-6)
+    return np.array([*(route[-1] - route[0]), 2 * swept]) / length
 
 
 def _labelled(piece: Piece, is_path: bool, share: float) -> tuple[Floats, Floats]:
@@ -247,6 +261,7 @@ def _labelled(piece: Piece, is_path: bool, share: float) -> tuple[Floats, Floats
     is_due = (progress >= _DUE) & (at <= end + _LINGERS_STEPS)
     is_undue = ((progress < _NOT_BEFORE) & (at > start - 15)) | (at >= end + _OVER_STEPS)
     is_present = steps[:, PRESENT] > 0
+    is_due &= progress - max(progress[is_present.argmax()], 0) >= _LEAST_SEEN
     return at[is_due & is_present], at[is_undue & is_present & (at < end + STEPS // 2)]
 
 

@@ -8,17 +8,19 @@ import numpy as np
 
 from beckon_backend.manifest import StreamingManifest
 from beckon_backend.picture import Floats
-from beckon_backend.taught import Perceptron
+from beckon_backend.taught import Perceptron, Projection
 from beckon_build.labels import BACKGROUND, IDLE
 from beckon_build.teaching.fitting import Rows, Schedule, fit_perceptron
 from beckon_build.teaching.lessons import Example, Lesson, Site
 from beckon_build.teaching.reference import Reference
 
-_SCHEDULE = Schedule(width=96, steps=500, noise=1.0, decay=1.0)
-_WEIGHT, _SITE_WEIGHT = 0.2, 0.2
+_SCHEDULE = Schedule(width=192, steps=1500, noise=0.6, decay=0.5)
+_WEIGHT, _SITE_WEIGHT = 0.5, 0.2
 """Of one taught pose, and of a site's footage, beside the whole reference."""
+_NEW_ODDS, _CLUTTER_ODDS = 3.0, 0.04
+_USUALLY, _HARDLY = 0.3, 0.05
 _IMAGINED = 4000
-_SAME_ABOVE, _SAME_WITHIN = 0.7, 0.62
+_SAME_ABOVE, _SAME_WITHIN = 0.6, 0.47
 _TELLING_AXES = 32
 _MIRRORED_WITHIN = 0.6
 
@@ -50,6 +52,19 @@ class PoseCourse:
             parts.append(Rows.of(np.array(self.site.shapes), 0, _SITE_WEIGHT))
         return fit_perceptron(Rows.joined(parts), 1 + len(lessons), _SCHEDULE)
 
+    def leanings(self, lessons: Sequence[Lesson]) -> Projection:
+        """The classifier is to be believed when it sees clutter, or a built-in pose that it has
+        seldom seen in the lesson."""
+        manifest, odds = self.manifest, np.ones((len(self.manifest.classes), 1 + len(lessons)))
+        is_firing = np.array([label is not None for label in manifest.classes.values()])
+        for target, lesson in enumerate(lessons, 1):
+            own = np.where(is_firing, (_scores(lesson) / _USUALLY).clip(_HARDLY, 1) ** 2, 1)
+            own[list(manifest.classes).index(manifest.background_class)] = _CLUTTER_ODDS
+            own[self.classes_taken(lesson)] = 1
+            # A new pose has further tests to pass, which `Hold` sets.
+            odds[:, target] = own * (1 if lesson.label in manifest.labels else _NEW_ODDS)
+        return Projection(np.log(odds), np.zeros(odds.shape[1]))
+
     def classes_taken(self, lesson: Lesson) -> list[int]:
         """The classifier's classes that are this very pose, by name or by every appearance."""
         names = [label or name for name, label in self.manifest.classes.items()]
@@ -59,7 +74,7 @@ class PoseCourse:
     def twin(self, lesson: Lesson) -> str | None:
         """The built-in label, or silent class, that the lesson's pose cannot be told from."""
         names = np.array([label or name for name, label in self.manifest.classes.items()])
-        scores = np.mean([example.scores for example in lesson.examples], axis=0)
+        scores = _scores(lesson)
         name = str(names[scores.argmax()])
         if name in (IDLE, BACKGROUND) or scores[names == name].sum() < _SAME_ABOVE:
             return None
@@ -71,26 +86,27 @@ class PoseCourse:
         is_near = distances[is_it].min(initial=np.inf) < _SAME_WITHIN * np.median(distances)
         return name if is_near else None
 
-    def verdict(self, poses: Perceptron, labels: list[str], example: Example) -> str | None:
+    def verdict(self, poses: Perceptron, lessons: list[Lesson], example: Example) -> str | None:
         """What a camera would most likely call it."""
-        shares = poses(example.shapes[:, 0]).mean(axis=0)
+        shares = poses(example.shapes[:, 0], self.leanings(lessons)(example.scores)).mean(axis=0)
         scores = (
             shares[0] * example.scores @ self.manifest.to_labels(self.manifest.classes.values())
         )
         totals = dict(zip(self.manifest.labels, scores.tolist(), strict=True))
-        for label, share in zip(labels, shares[1:].tolist(), strict=True):
-            totals[label] = totals.get(label, 0) + share
+        for lesson, share in zip(lessons, shares[1:].tolist(), strict=True):
+            totals[lesson.label] = totals.get(lesson.label, 0) + share
         best = max(totals, key=totals.__getitem__)
         return best if totals[best] > 0.5 else None
 
-    def losses(self, poses: Perceptron, labels: list[str]) -> dict[tuple[str, str], float]:
+    def losses(self, poses: Perceptron, lessons: list[Lesson]) -> dict[tuple[str, str], float]:
         """For a built-in pose and a taught one, the share of the first that goes to the second."""
-        winners = poses(self.reference.shapes).argmax(axis=1)
+        leanings = self.leanings(lessons).axes[self.reference.classes]
+        winners = poses(self.reference.shapes, leanings).argmax(axis=1)
         owners = np.array(list(self.manifest.classes.values()))[self.reference.classes]
         return {
             (owner, label): float((winners[owners == owner] == target).mean())
             for owner in dict.fromkeys(filter(None, owners.tolist()))
-            for target, label in enumerate(labels, 1)
+            for target, label in enumerate((lesson.label for lesson in lessons), 1)
             if label != owner
         }
 
@@ -102,6 +118,11 @@ class PoseCourse:
         )
         imagined: Floats = mean + kept * own + np.sqrt(1 - kept**2) * others
         return imagined
+
+
+def _scores(lesson: Lesson) -> Floats:
+    scores: Floats = np.mean([example.scores for example in lesson.examples], axis=0)
+    return scores
 
 
 def _views(lesson: Lesson) -> Floats:

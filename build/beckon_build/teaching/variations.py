@@ -23,6 +23,8 @@ from beckon_backend.recent import (
 from beckon_build.compose import log_uniform
 
 _AFTER_STEPS = 26
+_SMALLEST_PATH = 1.3
+"""Hand sizes. The larger a path, the more it may be shrunk."""
 _TRAITS = np.s_[GROWTH:CARRIED]
 
 
@@ -63,7 +65,9 @@ class Variations:
         """By someone else, at another pace and size, with another run-up and another ending."""
         rng = self.rng
         steps, start, end = self._framed(self._retimed(piece), is_path)
-        turn, size = math.radians(rng.gauss(0, 9)), log_uniform(rng, 0.6, 1.5)
+        extent = np.ptp(np.cumsum(steps[start : end + 1, TRAVEL], axis=0), axis=0).max() / 2
+        least = float(np.clip(_SMALLEST_PATH / (extent + 1e-6), 0.4, 0.75))
+        turn, size = math.radians(rng.gauss(0, 9)), log_uniform(rng, least, 1.5)
         cos, sin = math.cos(turn), math.sin(turn)
         bend = np.array([[cos, sin], [-sin, cos]]) + self._noise.normal(0, 0.1, (2, 2))
         steps[:, TRAVEL] = size * steps[:, TRAVEL] @ bend
@@ -81,9 +85,22 @@ class Variations:
         else:
             self._personalise(steps, start, end)
         # The tracker finds a moving hand late, and a posing one at any time before.
-        latest = start + (0.3 * (end - start) if is_path else 0)
+        latest = start + (0.38 * (end - start) if is_path else 0)
         steps[: max(round(rng.choice((0, latest - rng.expovariate(0.2)))), 0)] = 0
         return Piece(steps, start, end)
+
+    def begun_elsewhere(self, piece: Piece) -> Piece:
+        """A loop, closed if it was not quite, and made from some other point of it."""
+        loop = piece.steps[piece.start + 1 : piece.end + 1]
+        gap, pace = -loop[:, TRAVEL].sum(axis=0), np.linalg.norm(loop[:, TRAVEL], axis=1).mean()
+        closing = loop[-1:].repeat(round(np.linalg.norm(gap) / pace), axis=0)
+        closing[:, TRAVEL] = gap / max(len(closing), 1)
+        loop = np.concatenate([loop, closing])
+        steps = np.pad(
+            np.roll(loop, self.rng.randrange(len(loop)), axis=0), ((1, 1), (0, 0)), "edge"
+        )
+        steps[[0, -1], TRAVEL] = 0
+        return Piece(steps, 0, len(loop))
 
     def any_shapes(self, count: int) -> Floats:
         """A hand that takes up a shape now and then."""

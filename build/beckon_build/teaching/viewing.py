@@ -1,6 +1,7 @@
 """Opens one photo or clip, and finds all in it that may be the gesture."""
 
 import hashlib
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -22,10 +23,12 @@ from beckon_build.teaching.moments import Kind, Moment, moments_in
 from beckon_build.teaching.reference import Reference
 from beckon_build.teaching.takes import Recorder
 
-_PHOTO_PX = (1280, 640)
+_PHOTO_PX = (1280, 640, 426)
 """The long sides that a photo is searched at, since the detector is surer of some sizes."""
 _OTHER_PHOTOS, _APPLE_PHOTOS = (".avif", ".jfif", ".jpe"), (".heic", ".heif")
 _SMALLEST_HAND_PX = 14
+_LARGE = 0.35
+"""Of a picture. What is larger is more often a whole person than a hand."""
 
 
 class Still(NamedTuple):
@@ -34,6 +37,7 @@ class Still(NamedTuple):
     portrait: Pixels
     promise: float
     sketch: Floats
+    is_hand: bool
 
 
 @dataclass
@@ -58,8 +62,7 @@ def digest_of(path: Path) -> str:
 def view(eyes: Eyes, reference: Reference, entry: Entry, settings: Settings) -> Viewed:
     viewed = Viewed(entry.name, digest_of(entry.path))
     if (photo := photo_in(entry.path, settings)) is not None:
-        for picture in at_sizes(photo):
-            viewed.stills += _stills(eyes, reference, picture)
+        viewed.stills = _stills(eyes, reference, at_sizes(photo))
         return viewed
     footage, recorder = open_video(entry.path), Recorder(eyes, reference, portraits=True)
     middle_s: float | None = (footage.duration_s or 0) / 2
@@ -67,7 +70,7 @@ def view(eyes: Eyes, reference: Reference, entry: Entry, settings: Settings) -> 
         if max(time_s, footage.duration_s or 0) > LONGEST_CLIP_S:
             raise InputError(f"is over {LONGEST_CLIP_S:g} s long; cut it into short clips")
         if middle_s is not None and time_s >= middle_s - 0.1:
-            viewed.stills, middle_s = _stills(eyes, reference, picture), None
+            viewed.stills, middle_s = _stills(eyes, reference, [picture]), None
     viewed.moments = {"held": [], "path": [], "change": []}
     for take in recorder.takes():
         for kind, moments in moments_in(take).items():
@@ -102,14 +105,25 @@ def at_sizes(photo: Pixels) -> list[Picture]:
     ]
 
 
-def _stills(eyes: Eyes, reference: Reference, picture: Picture) -> list[Still]:
-    """Three networks vote, since each has its own blind spots in a pose that it does not know."""
+def _stills(eyes: Eyes, reference: Reference, pictures: list[Picture]) -> list[Still]:
+    """Three networks vote, at each size, since each has blind spots in a pose that is new to it."""
+    seen = [
+        (picture, sighting, sighting.box.scaled(1 / min(picture.width, picture.height)))
+        for picture in pictures
+        for sighting in eyes.sightings(picture)
+        if sighting.box.size >= _SMALLEST_HAND_PX
+    ]
     stills = []
-    for sighting in eyes.sightings(picture):
-        if sighting.box.size >= _SMALLEST_HAND_PX:
-            shape = reference.to_shapes(sighting.embedding)
-            promise = sighting.backing * eyes.as_raised_hand(picture, sighting.box)
-            promise *= 1 if sighting.is_hand else 0.5
-            portrait = portrait_of(picture, sighting.box)
-            stills.append(Still(portrait, promise, shape / np.linalg.norm(shape)))
+    for picture, sighting, box in seen:
+        promise = sighting.backing * eyes.as_raised_hand(picture, sighting.box)
+        promise *= math.sqrt(sum(box.iou(other) for _, _, other in seen))
+        if box.size > _LARGE:
+            promise *= 0.5 if sighting.is_hand else 0.05
+        elif not sighting.is_hand:
+            promise *= 0.5
+        shape, portrait = (
+            reference.to_shapes(sighting.embedding),
+            portrait_of(picture, sighting.box),
+        )
+        stills.append(Still(portrait, promise, shape / np.linalg.norm(shape), sighting.is_hand))
     return stills
