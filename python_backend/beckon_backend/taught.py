@@ -20,7 +20,7 @@ _VETO_EDGE = 0.1
 def read_arrays(path: Path, needed: Iterable[str] = ()) -> dict[str, Floats]:
     try:
         with path.open("rb") as file:
-            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+            arrays = dict(np.load(file, allow_pickle=False))
         is_sound = all(np.isfinite(array).all() for array in arrays.values())
     except (ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path}: is damaged, or is not a file of arrays") from error

@@ -21,7 +21,7 @@ _FOLLOWED_WELL_BELOW = 0.35
 
 
 class Watcher:
-    """With no moving gesture or new pose among those `wanted`, it spends nothing on following hands."""
+    """With no moving gesture or new pose among those `wanted`, it does not follow hands."""
 
     def __init__(
         self,

@@ -8,17 +8,18 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from beckon_backend.picture import Pixels
+from beckon_backend.picture import Floats, Pixels
 from beckon_backend.recent import STEPS
 from beckon_build.teaching.eyes import Eyes
-from beckon_build.teaching.lessons import Example, Facts
+from beckon_build.teaching.lessons import WELL_AIMED_VIEWS, Example, Facts
 from beckon_build.teaching.moments import LONGEST_STEPS, Kind, Moment
 from beckon_build.teaching.reference import Reference
 from beckon_build.teaching.takes import NO_POSE
 from beckon_build.teaching.viewing import Still, Viewed
 
-_Option = TypeVar("_Option", Still, Moment)
-_LEAST_STILL, _LEAST_MOMENT = 0.07, 0.12
+_Option = TypeVar("_Option", bound=Still | Moment)
+_LEAST_PROMISE, _CONVINCING, _ALIKE = 0.19, 0.42, 0.12
+_HELD_PULL, _MOVING_PULL = 7, 3
 _OUTSHONE = 0.3
 """A hand that is this much less trusted than another in its clip has no say in the kind."""
 _LATER, _REPEAT_ABOVE = 0.8, 0.75
@@ -88,24 +89,33 @@ class Chooser:
         return self._held(files) if kind == "held" else self._moving(files, kind)
 
     def _held(self, files: Sequence[Viewed]) -> list[Example]:
-        options: dict[int, list[Still] | list[Moment]] = {}
-        for index, viewed in enumerate(files):
-            stills = [own for own in viewed.stills if own.promise > _LEAST_STILL]
-            holds = [own for own in viewed.moments.get("held", ()) if own.promise > _LEAST_MOMENT]
-            if holds or stills:
-                options[index] = holds or stills
+        usable: list[tuple[Viewed, Sequence[Still | Moment]]] = []
+        for viewed in files:
+            holds = [own for own in viewed.moments.get("held", ()) if own.promise > _LEAST_PROMISE]
+            if options := holds or viewed.stills:
+                usable.append((viewed, options))
             else:
                 self._skip(viewed, "held")
-        chosen = _agreed(list(options.values()), 7)  # type: ignore[type-var, arg-type]
-        return [
-            self._views(files[i], _portraits(own)) for i, own in zip(options, chosen, strict=True)
-        ]
+        chosen, examples = _agreed([options for _, options in usable], _HELD_PULL), []
+        for index, ((viewed, _), own) in enumerate(zip(usable, chosen, strict=True)):
+            # Any room has something that looks a little like a hand, but not like the others.
+            likeness = (
+                min(float(own.sketch @ _others(chosen, index)), _ALIKE)
+                if chosen[1:]
+                else _ALIKE / 2
+            )
+            if own.promise * np.exp(_HELD_PULL * likeness) > _CONVINCING:
+                examples.append(self._views(viewed, _portraits(own)))
+            else:
+                self.skipped.append(Skipped(viewed.name, _NO_HAND))
+        return examples
 
     def _views(self, viewed: Viewed, portraits: list[Pixels]) -> Example:
         rng = Random(viewed.digest)
+        aims = [0.4] * WELL_AIMED_VIEWS + [1.0] * (_VIEWS - WELL_AIMED_VIEWS)
         windows = [
-            self._eyes.retake(rng, portraits[index % len(portraits)], mirror)
-            for index in range(_VIEWS)
+            self._eyes.retake(rng, portraits[index % len(portraits)], mirror, aim)
+            for index, aim in enumerate(aims)
             for mirror in (False, True)
         ]
         scores, embeddings = self._eyes.describe(windows)
@@ -116,13 +126,15 @@ class Chooser:
     def _moving(self, files: Sequence[Viewed], kind: Kind) -> list[Example]:
         usable, examples = [], []
         for viewed in files:
-            if found := viewed.moments.get(kind):
+            if found := [m for m in viewed.moments.get(kind, ()) if m.promise > _LEAST_PROMISE]:
                 usable.append((viewed, found))
             else:
                 self._skip(viewed, kind)
         # A return stroke is as regular as the stroke, but it comes second.
         ranked = [[_discounted(own, found) for own in found] for _, found in usable]
-        for (viewed, _), found, best in zip(usable, ranked, _agreed(ranked, 3), strict=True):
+        for (viewed, _), found, best in zip(
+            usable, ranked, _agreed(ranked, _MOVING_PULL), strict=True
+        ):
             alike = _repeats(best, found)
             examples += [self._cut(viewed, own, alike) for own in alike]
         return examples
@@ -184,7 +196,12 @@ def _agreed(options: Sequence[Sequence[_Option]], pull: float) -> list[_Option]:
     chosen = [max(found, key=lambda own: own.promise) for found in options]
     for _ in range(3 if len(options) > 1 else 0):
         for index, found in enumerate(options):
-            others = np.mean([own.sketch for own in chosen[:index] + chosen[index + 1 :]], axis=0)
+            others = _others(chosen, index)
             scores = [own.promise * np.exp(pull * own.sketch @ others) for own in found]
             chosen[index] = found[int(np.argmax(scores))]
     return chosen
+
+
+def _others(chosen: list[_Option], index: int) -> Floats:
+    mean: Floats = np.mean([own.sketch for own in chosen[:index] + chosen[index + 1 :]], axis=0)
+    return mean

@@ -74,12 +74,15 @@ class Eyes:
         classes, _, embeddings = in_parts(self.networks, CLASSIFIER, np.array(windows), MAX_BATCH)
         return Description(classes, embeddings)
 
-    def retake(self, rng: Random, portrait: Pixels, mirror: bool) -> Pixels:
-        """The classifier's window, were the hand further off, turned a little and in other light."""
+    def retake(self, rng: Random, portrait: Pixels, mirror: bool, aim: float) -> Pixels:
+        """The classifier's window, were the hand further off, tilted and in other light.
+
+        `aim` is how badly the window is aimed: 1 is as for a pose that is new to the classifier.
+        """
         geometry = self.manifest.geometry
         hand_px, side = geometry.window_px / geometry.look_in_hands, geometry.window_px
-        x, y = (side / 2 + rng.gauss(0, 0.07) * hand_px for _ in range(2))
-        scale = hand_px * PORTRAIT_IN_HANDS / PORTRAIT_PX * math.exp(rng.gauss(0, 0.16))
+        x, y = (side / 2 + rng.gauss(0, 0.07 * aim) * hand_px for _ in range(2))
+        scale = hand_px * PORTRAIT_IN_HANDS / PORTRAIT_PX * math.exp(rng.gauss(0, 0.16 * aim))
         middle, stretch = (PORTRAIT_PX / 2, PORTRAIT_PX / 2), rng.uniform(0.88, 1.12)
         view = View(middle, (x, y), scale, rng.gauss(0, 9), mirror, stretch)
         canvas = smear(rng, view.render([portrait], (side, side)), hand_px)

@@ -64,10 +64,11 @@ def fit_perceptron(rows: Rows, outputs: int, schedule: Schedule) -> Perceptron:
         blame = error @ weights[2].T * (hidden > 0)
         slopes = seen.T @ blame, blame.sum(axis=0), hidden.T @ error, error.sum(axis=0)
         rate = _RATE * min(step / 20, 1 - step / schedule.steps)
-        for own, mean, square, slope in zip(weights, means, squares, slopes, strict=True):
-            mean += 0.1 * (slope - mean)
-            square += max(0.01, 1 / step) * (slope**2 - square)
-            own -= rate * (mean / (np.sqrt(square) + 1e-3) + schedule.decay * (own.ndim > 1) * own)
+        for index, slope in enumerate(slopes):
+            means[index] += 0.1 * (slope - means[index])
+            squares[index] += max(0.01, 1 / step) * (slope**2 - squares[index])
+            weights[index] *= 1 - rate * schedule.decay * (slope.ndim > 1)
+            weights[index] -= rate * means[index] / (np.sqrt(squares[index]) + 1e-3)
     return Perceptron(*weights)
 
 

@@ -68,7 +68,7 @@ class Learner:
         return base.model_copy(update=changed).having(learnt)
 
     def losses(self) -> dict[tuple[str, str], float]:
-        """For a built-in gesture and a taught one, the share of the first that goes to the second."""
+        """For a built-in gesture and a taught one, the share of the first that fires the second."""
         poses = self.pose_course.losses(self._poses, self._held) if self._poses else {}
         moves = self._move_course.losses(self._moves, self._moving) if self._moves else {}
         return poses | moves
@@ -102,7 +102,7 @@ def _labels(lessons: list[Lesson]) -> list[str]:
 
 
 def _split(lesson: Lesson, fold: int) -> tuple[Lesson, Lesson]:
-    """Those to learn from, and those to try. A file's examples stay together, unless it is alone."""
+    """Those to learn from, and those to try. A file's stay together, unless it is the only one."""
     files = list(dict.fromkeys(example.facts.digest for example in lesson.examples))
     kept, left_out = replace(lesson, examples=[]), replace(lesson, examples=[])
     for index, example in enumerate(lesson.examples):

@@ -12,6 +12,8 @@ from beckon_backend.taught import read_arrays
 from beckon_build.teaching.moments import Kind
 
 LESSONS_FILE = "lessons.npz"
+WELL_AIMED_VIEWS = 10
+"""A held pose's first views. It is on these that it is tried."""
 
 
 class Facts(BaseModel, frozen=True):

@@ -114,8 +114,8 @@ class MoveCourse:
     def true_paths(self) -> Floats:
         """Gestures, built-in and taught, that no veto may cover."""
         windows = [pasts(act.steps, np.flatnonzero(act.under_way)[::2]) for act in self._acts]
-        for example in (own for lesson in self._lessons for own in lesson.examples):
-            windows.append(pasts(example.steps, np.arange(example.facts.end + 1)[-4:]))
+        examples = (own for lesson in self._lessons for own in lesson.examples)
+        windows += [pasts(own.steps, np.arange(own.facts.end + 1)[-4:]) for own in examples]
         return path_of(np.concatenate(windows))
 
     def settings(self, moves: Perceptron) -> tuple[list[TaughtMove], dict[str, float]]:
@@ -185,7 +185,7 @@ class MoveCourse:
     def _draw(self, lesson: Lesson) -> Iterator[tuple[Example, tuple[Floats, Floats]]]:
         """For each example, features at which the gesture must be named, and must not."""
         rng, vary, is_path = self._rng, self._variations, lesson.kind == "path"
-        usual = np.median([_windings(own) for own in lesson.examples])
+        usual = float(np.median([_windings(own) for own in lesson.examples]))
         # A wave goes neither anywhere nor round, and is itself when it is run backwards.
         sense = np.mean([_sense(own) for own in lesson.examples], axis=0)
         has_opposite = is_path and np.linalg.norm(sense) > _ONE_WAY
@@ -233,7 +233,8 @@ def usual_poses(lesson: Lesson, side: int) -> list[str]:
 
 def route_of(example: Example) -> Floats:
     """Where the hand went during the gesture, in hand sizes."""
-    return np.cumsum(example.steps[example.facts.start : example.facts.end + 1, TRAVEL], axis=0) / 2
+    travel = example.steps[example.facts.start : example.facts.end + 1, TRAVEL]
+    return np.cumsum(travel / 2, axis=0)
 
 
 def _windings(example: Example) -> float:
@@ -247,7 +248,7 @@ def _sense(example: Example) -> Floats:
     route = route_of(example)
     (x, y), length = (route - route.mean(axis=0)).T, lengths_along(route)[-1] + 1e-6
     swept = (x[:-1] * y[1:] - x[1:] * y[:-1]).sum() / (np.ptp(route, axis=0).max() + 1e-6)
-    return np.array([*(route[-1] - route[0]), 2 * swept]) / length
+    return np.array([*(route[-1] - route[0]) / length, 2 * swept / length])
 
 
 def _labelled(piece: Piece, is_path: bool, share: float) -> tuple[Floats, Floats]:
@@ -293,4 +294,4 @@ def _outline_axes(reference: Reference, lessons: list[Lesson]) -> Floats:
         return np.zeros((size, 0), np.float32)
     rest = np.concatenate(courses) * (np.arange(size) >= _COMMON_AXES)
     axes = np.hstack([np.eye(size)[:, :_COMMON_AXES], principal_axes(rest, _OWN_AXES)])
-    return (_OUTLINE_SCALE * axes).astype(np.float32)
+    return np.array(_OUTLINE_SCALE * axes, np.float32)

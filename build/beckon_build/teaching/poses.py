@@ -11,7 +11,7 @@ from beckon_backend.picture import Floats
 from beckon_backend.taught import Perceptron, Projection
 from beckon_build.labels import BACKGROUND, IDLE
 from beckon_build.teaching.fitting import Rows, Schedule, fit_perceptron
-from beckon_build.teaching.lessons import Example, Lesson, Site
+from beckon_build.teaching.lessons import WELL_AIMED_VIEWS, Example, Lesson, Site
 from beckon_build.teaching.reference import Reference
 
 _SCHEDULE = Schedule(width=192, steps=1500, noise=0.6, decay=0.5)
@@ -88,7 +88,9 @@ class PoseCourse:
 
     def verdict(self, poses: Perceptron, lessons: list[Lesson], example: Example) -> str | None:
         """What a camera would most likely call it."""
-        shares = poses(example.shapes[:, 0], self.leanings(lessons)(example.scores)).mean(axis=0)
+        shares = poses(
+            example.shapes[:WELL_AIMED_VIEWS, 0], self.leanings(lessons)(example.scores)
+        ).mean(axis=0)
         scores = (
             shares[0] * example.scores @ self.manifest.to_labels(self.manifest.classes.values())
         )
@@ -111,7 +113,7 @@ class PoseCourse:
         }
 
     def _imagined(self, rng: np.random.Generator, seen: Floats) -> Floats:
-        """Other people's hands: those seen, with some of what sets each apart swapped for another's."""
+        """Other people's hands: those seen, with some of their quirks swapped for strangers'."""
         mean, kept = seen.mean(axis=0), rng.random((_IMAGINED, 1)) ** 0.5
         own, others = (
             rng.choice(rows, _IMAGINED) for rows in (seen - mean, self.reference.residuals)

@@ -57,7 +57,10 @@ class Report:
 
 def results_of(learner: Learner) -> list[Result]:
     verdicts = learner.cross_validate()
-    return [Result(l.label, l.kind, len(l.examples), verdicts[l.label]) for l in learner.lessons]
+    return [
+        Result(own.label, own.kind, len(own.examples), verdicts[own.label])
+        for own in learner.lessons
+    ]
 
 
 def warnings_of(
@@ -72,9 +75,9 @@ def warnings_of(
         if twin in built_in and twin != lesson.label:
             twins[twin] = lesson.label
             if lesson.label in built_in:
-                yield f"The examples of {lesson.label} look like {twin}. Are they in the right folder?"
+                yield f"The examples of {lesson.label} look like {twin}. Are they misfiled?"
             else:
-                yield f"{lesson.label} cannot be told from the built-in {twin}, and fires in its place."
+                yield f"{lesson.label} cannot be told from the built-in {twin}, and replaces it."
     for (owner, label), share in learner.losses().items():
         if share > _LOST and twins.get(owner) != label:
             yield (

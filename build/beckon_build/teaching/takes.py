@@ -149,14 +149,17 @@ class Recorder:
         marks, frame = np.array([note.mark for note in notes]), self._watcher.size
         times_s, steps = stepped(marks, frame)
         nearest = np.interp(times_s, marks[:, 0], np.arange(len(marks))).round().astype(int)
-        columns = [np.array(column)[nearest] for column in list(zip(*notes, strict=True))[:-1]]
+        *columns, _ = zip(*notes, strict=True)
+        marks, shapes, poses, beliefs, raised, gesturing = (np.array(c)[nearest] for c in columns)
 
         def step_at(time_s: float) -> int:
-            return round((time_s - times_s[0]) * STEP_HZ)
+            return round(float(time_s - times_s[0]) * STEP_HZ)
 
         portraits = {step_at(n.mark.time_s): n.portrait for n in notes if n.portrait is not None}
         moments = [(label, step_at(time_s)) for label, time_s in fired]
-        return Take(columns[0], steps, *columns[1:], portraits, moments, frame)
+        return Take(
+            marks, steps, shapes, poses, beliefs, raised, gesturing, portraits, moments, frame
+        )
 
 
 def stepped(marks: Floats, frame: tuple[float, float]) -> tuple[Floats, Floats]:

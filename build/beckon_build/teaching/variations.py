@@ -37,7 +37,7 @@ class Piece(NamedTuple):
 
 
 def pasts(steps: Floats, at: Floats) -> Floats:
-    """`(len(at), STEPS, channels)`: what a camera would have of this hand at each of those steps."""
+    """`(len(at), STEPS, channels)`: what a camera has of this hand at each of those steps."""
     padded = np.concatenate([np.zeros((STEPS - 1, steps.shape[1]), steps.dtype), steps])
     windows: Floats = sliding_window_view(padded, STEPS, axis=0)[at].transpose(0, 2, 1)
     return windows
@@ -113,7 +113,7 @@ class Variations:
         return shapes
 
     def misshapen(self, piece: Piece) -> Piece:
-        """A change of pose that does not happen, begins or ends otherwise, or is made in passing."""
+        """A change of pose that is not made, begins or ends otherwise, or is made in passing."""
         rng, (steps, start, end) = self.rng, piece
         steps, chance = steps.copy(), rng.random()
         shapes, at = steps[:, SHAPE], np.arange(len(steps))

@@ -37,7 +37,6 @@ class Still(NamedTuple):
     portrait: Pixels
     promise: float
     sketch: Floats
-    is_hand: bool
 
 
 @dataclass
@@ -125,5 +124,5 @@ def _stills(eyes: Eyes, reference: Reference, pictures: list[Picture]) -> list[S
             reference.to_shapes(sighting.embedding),
             portrait_of(picture, sighting.box),
         )
-        stills.append(Still(portrait, promise, shape / np.linalg.norm(shape), sighting.is_hand))
+        stills.append(Still(portrait, promise, shape / np.linalg.norm(shape)))
     return stills

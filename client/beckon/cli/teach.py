@@ -20,7 +20,7 @@ def teach(
         Path,
         typer.Argument(
             metavar="FOLDER",
-            help="A subfolder of clips or photos for each gesture, and `none` for what must not fire.",
+            help="Clips or photos in a subfolder for each gesture. `none` must not fire.",
         ),
     ],
     out: Annotated[
@@ -63,9 +63,7 @@ def show_report(report: "Report") -> None:
         _say("Recall is cross-validated: each example was tried on a fit that had not seen it.")
     if hushing := report.hushing:
         files = f"{hushing.files} file{'s' * (hushing.files > 1)}"
-        _say(
-            f"{NO_GESTURE}: false events in its {files}: {hushing.before} before, {hushing.after} now."
-        )
+        _say(f"{NO_GESTURE}: events in its {files}: {hushing.before} before, {hushing.after} now.")
     for heading, lines in (
         ("Not used:", [f"{name}: {reason}" for name, reason in report.skipped]),
         ("Take note:", report.warnings),
