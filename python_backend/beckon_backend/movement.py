@@ -124,7 +124,7 @@ class MotionReader:
     def _as_taught(
         self, movement: Movement, frame: tuple[int, int], scores: Floats, age_s: float, odds: float
     ) -> tuple[Floats, float]:
-        """The head's scores and age, with what was taught laid over them."""
+        """The head's scores and age, unless a veto lowers them or a taught gesture replaces them."""
         trail = movement.pursuit.trail
         path = trail.describe(AGES_S, frame)[:, FROM_TRAIL]
         shapes = movement.shapes.at(trail.last.time_s - AGES_S[1:], self._learnt.outline_size)
@@ -136,8 +136,10 @@ class MotionReader:
             trust = _trust(movement.pursuit, likeliest.trusted_belief)
             odds *= _VOUCHED_ODDS if movement.precedence.is_waiting else trust
             taught = taught * reweighing(min(float(taught.sum()), 1 - 1e-6), odds)
-            age_s = likeliest.lasts_s if taught.sum() > 0.5 else age_s
-        return scores * max(left - taught.sum(), 0) + taught @ self._taught_to_labels, age_s
+            # One or the other: were they to share the score, neither would lead enough to fire.
+            if taught.sum() > 0.5:
+                return taught @ self._taught_to_labels, likeliest.lasts_s
+        return scores * left, age_s
 
     def _readings(self, pursuit: Pursuit, frame: tuple[int, int]) -> Floats:
         """Its trail; and if it has lately rested, the same without what came before the rest."""

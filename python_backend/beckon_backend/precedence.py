@@ -6,7 +6,7 @@ from beckon_backend.activation import Firing
 from beckon_backend.manifest import StreamingManifest, Taught
 from beckon_backend.picture import Floats
 
-_OVERRULES_ABOVE = 0.7
+_OVERRULES_ABOVE = 0.6
 _AFTERMATH_S = 1.2
 """For this long after a taught gesture, what it overlaps is taken to be its own tail."""
 

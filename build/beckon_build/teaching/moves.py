@@ -15,7 +15,6 @@ from beckon_backend.picture import Floats
 from beckon_backend.recent import POINTS, PRESENT, STEP_HZ, STEPS, TRAVEL, path_of, summarise
 from beckon_backend.taught import Perceptron, Projection
 from beckon_build.choreography import improvise
-from beckon_build.labels import BACKGROUND
 from beckon_build.observing import observe
 from beckon_build.performance import any_view
 from beckon_build.teaching.fitting import Rows, Schedule, fit_perceptron, principal_axes
@@ -80,12 +79,11 @@ class MoveCourse:
     @cached_property
     def _variations(self) -> Variations:
         reference = self._reference
-        is_hand = reference.classes != list(self._manifest.classes).index(BACKGROUND)
         return Variations(
             self._rng,
             np.concatenate([act.steps for act in self._acts]),
-            reference.shapes[is_hand] @ self._axes,
-            reference.residuals[is_hand] @ self._axes,
+            reference.shapes @ self._axes,
+            reference.residuals @ self._axes,
         )
 
     @property

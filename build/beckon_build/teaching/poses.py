@@ -17,7 +17,7 @@ from beckon_build.teaching.reference import Reference
 _SCHEDULE = Schedule(width=192, steps=1500, noise=0.6, decay=0.5)
 _WEIGHT, _SITE_WEIGHT = 0.5, 0.2
 """Of one taught pose, and of a site's footage, beside the whole reference."""
-_NEW_ODDS, _CLUTTER_ODDS = 3.0, 0.04
+_NEW_ODDS, _CLUTTER_ODDS = 3.0, 0.012
 _USUALLY, _HARDLY = 0.3, 0.05
 _IMAGINED = 4000
 _SAME_ABOVE, _SAME_WITHIN = 0.6, 0.47
@@ -58,7 +58,7 @@ class PoseCourse:
         manifest, odds = self.manifest, np.ones((len(self.manifest.classes), 1 + len(lessons)))
         is_firing = np.array([label is not None for label in manifest.classes.values()])
         for target, lesson in enumerate(lessons, 1):
-            own = np.where(is_firing, (_scores(lesson) / _USUALLY).clip(_HARDLY, 1) ** 2, 1)
+            own = np.where(is_firing, (_scores(lesson) / _USUALLY).clip(_HARDLY, 1) ** 3, 1)
             own[list(manifest.classes).index(manifest.background_class)] = _CLUTTER_ODDS
             own[self.classes_taken(lesson)] = 1
             # A new pose has further tests to pass, which `Hold` sets.
