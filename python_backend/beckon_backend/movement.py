@@ -46,11 +46,13 @@ class Movement:
             self.gate.reopen(time_s)
 
     def wants_reading(self, time_s: float) -> bool:
+        return self.gate.is_open or self.is_on_the_move(time_s) or self.shapes.has_changed(time_s)
+
+    def is_on_the_move(self, time_s: float) -> bool:
         pursuit = self.pursuit
         is_hand = pursuit.belief > _READ_ABOVE and pursuit.raised_s > time_s - _READ_LOWERED_S
         is_news = pursuit.trail.last.time_s == time_s and pursuit.is_stirring(time_s)
-        has_moved = is_hand and is_news and pursuit.trail.strayed(_MOVED_WITHIN_S) > _MOVED_HANDS
-        return self.gate.is_open or has_moved or self.shapes.has_changed(time_s)
+        return is_hand and is_news and pursuit.trail.strayed(_MOVED_WITHIN_S) > _MOVED_HANDS
 
     def outshines(self, other: "Movement") -> bool:
         """Whether the other is most likely this hand's elbow, or its shadow."""
@@ -115,6 +117,8 @@ class MotionReader:
                 trust, age_s = _trust(movement.pursuit, TRUSTED_BELIEF), float(age[0])
                 weighed = scores * reweighing(float(scores.sum()), odds * trust)
                 if self._learnt.moves or self._learnt.move_veto:
+                    # The head has nothing to say of a hand that is read only for its shape.
+                    weighed *= movement.gate.is_open or movement.is_on_the_move(time_s)
                     weighed, age_s = self._as_taught(movement, frame, weighed, age_s, odds)
                 firing = movement.update(time_s, step_s, weighed, age_s)
                 if firing and not any(m.is_echoed_by(movement, firing, time_s) for m in movements):
