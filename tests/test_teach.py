@@ -171,10 +171,11 @@ def test_a_change_of_pose_fires_and_the_pose_that_it_leaves_does_not(taught, pos
     assert fired in (expected, [poses[0], *expected])
 
 
-def test_earlier_lessons_and_built_in_gestures_survive_more_teaching(taught):
+def test_earlier_lessons_and_built_in_gestures_survive_more_teaching(taught, tmp_path):
     steps = (REST, 0.3), ("three", 1), ("peace", 1), (REST, 0.6), ("swipe_left", 1.1), (REST, 2)
     assert events(taught, film(*steps)) == [POSE, "peace", "swipe_left"]
-    assert likeliest(taught.classify(photo("three", 3))) == POSE
+    save(tmp_path / "new.png", photo("three", 3))
+    assert likeliest(taught.classify(tmp_path / "new.png")) == POSE
 
 
 def test_none_cures_its_false_trigger(first, local, taught):

@@ -128,7 +128,7 @@ class MotionReader:
     def _as_taught(
         self, movement: Movement, frame: tuple[int, int], scores: Floats, age_s: float, odds: float
     ) -> tuple[Floats, float]:
-        """The head's scores and age, unless a veto lowers them or a taught gesture replaces them."""
+        """The head's scores and age, unless a veto lowers or a taught gesture replaces them."""
         trail = movement.pursuit.trail
         path = trail.describe(AGES_S, frame)[:, FROM_TRAIL]
         shapes = movement.shapes.at(trail.last.time_s - AGES_S[1:], self._learnt.outline_size)

@@ -49,7 +49,7 @@ class Variations:
 
     Attributes:
         idle: Steps of hands that make no taught gesture, end to end.
-        outlines, residuals: Shapes of hands and of clutter, and how they differ from person to person.
+        outlines, residuals: Shapes of hands and of clutter, and how those of a class differ.
     """
 
     rng: Random
