@@ -58,7 +58,7 @@ class PoseCourse:
         manifest, odds = self.manifest, np.ones((len(self.manifest.classes), 1 + len(lessons)))
         is_firing = np.array([label is not None for label in manifest.classes.values()])
         for target, lesson in enumerate(lessons, 1):
-            own = np.where(is_firing, (_scores(lesson) / _USUALLY).clip(_HARDLY, 1) ** 3, 1)
+            own = np.where(is_firing, (_scores(lesson) / _USUALLY).clip(_HARDLY, 1) ** 2, 1)
             own[list(manifest.classes).index(manifest.background_class)] = _CLUTTER_ODDS
             own[self.classes_taken(lesson)] = 1
             # A new pose has further tests to pass, which `Hold` sets.
