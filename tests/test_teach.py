@@ -16,7 +16,7 @@ from beckon.demo.hand import SHAPES
 from beckon.demo.moves import MOVES, eased
 from beckon.server.repository import Deployment
 from beckon_backend.pack import Pack
-from beckon_build.teaching import course
+from beckon_build.teaching import course, moves, poses
 from beckon_build.teaching.course import teach
 from clips import names
 from serving import beckon, running_server
@@ -84,6 +84,9 @@ def own_gestures():
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(MOVES, "own", None)
         patch.setitem(SHAPES, "three", SHAPES["peace"]._replace(curls=(1, 0, 0, 0)))
+        # Drawn hands are soon learnt. The command, in its own process, keeps the full schedule.
+        for module in (poses, moves):
+            patch.setattr(module, "_SCHEDULE", module._SCHEDULE._replace(steps=600))
         yield
 
 
@@ -159,16 +162,16 @@ def test_a_taught_path_fires_once_and_in_place_of_the_built_in(taught, local, wa
 
 
 @pytest.mark.parametrize(
-    ("poses", "expected"),
+    ("shapes", "expected"),
     [
         (("palm", "fist"), ["closing"]),
         (("fist", "palm"), ["opening"]),
         (("palm", "peace"), ["peace"]),
     ],
 )
-def test_a_change_of_pose_fires_and_the_pose_that_it_leaves_does_not(taught, poses, expected):
-    fired = events(taught, changing(*poses, 3))
-    assert fired in (expected, [poses[0], *expected])
+def test_a_change_of_pose_fires_and_the_pose_that_it_leaves_does_not(taught, shapes, expected):
+    fired = events(taught, changing(*shapes, 3))
+    assert fired in (expected, [shapes[0], *expected])
 
 
 def test_earlier_lessons_and_built_in_gestures_survive_more_teaching(taught, tmp_path):
