@@ -1,6 +1,7 @@
 """`beckon watch`, with a real RTSP server, a real broker and the real Triton."""
 
 import json
+import re
 import socket
 import subprocess
 import threading
@@ -365,3 +366,18 @@ def test_rtsp_over_tls_is_verified_unless_the_file_says_not(server, peace, certs
         }
     assert "certificate is not trusted" in rows["strict"]
     assert "640x360" in rows["lax"]
+
+
+def test_examples_are_filmed_from_a_camera_beside_those_that_are_there(local, rtsp, tmp_path):
+    held = clips.write(tmp_path / "held.mp4", clips.perform(("peace", 1)))
+    (earlier := tmp_path / "examples/Café/001.mp4").parent.mkdir(parents=True)
+    earlier.write_text("an earlier take")
+    with Publisher(url := f"rtsp://{rtsp.address}/door", held) as camera:
+        camera.play()
+        options = "--record=Café", f"--camera={url}", "--takes=1", "--seconds=1.5"
+        done = beckon("teach", tmp_path / "examples", *options)
+    assert re.findall(r"Take 1 of 1: \W?(\w+)", done.stderr) == ["3", "2", "1", "now"]
+    assert sorted(path.name for path in earlier.parent.iterdir()) == ["001.mp4", "002.mp4"]
+    assert earlier.read_text() == "an earlier take"
+    assert clips.names(local.events(earlier.with_name("002.mp4"))) == ["peace"]
+    assert "cannot be a gesture's name" in beckon("teach", "--record=../up").stderr

@@ -15,8 +15,8 @@ from beckon_backend.decode import Decoder, Frame
 from beckon_backend.errors import InputError
 
 _COUNTDOWN_S = 3
-Cue = Callable[[int, int | None], None]
-"""Takes a take's number, and the seconds until it begins: 0 as it does, and `None` as it ends."""
+Cue = Callable[[int, int], None]
+"""Takes a take's number, and the seconds until it begins, down to 0."""
 
 
 def record(source: Source, folder: Path, takes: int, take_s: float, cue: Cue) -> Iterator[Path]:
@@ -40,7 +40,6 @@ def record(source: Source, folder: Path, takes: int, take_s: float, cue: Cue) ->
                     next(own for own in paths if not own.exists()),
                     footage.rotation,
                 )
-                cue(take, None)
 
 
 def _frames(footage: Footage) -> Iterator[Frame]:

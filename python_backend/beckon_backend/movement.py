@@ -8,9 +8,11 @@ import numpy as np
 from beckon_backend.activation import Activation, Firing, odds_of, reweighing
 from beckon_backend.driver import Call, Task
 from beckon_backend.gate import Gate
-from beckon_backend.manifest import HEAD, StreamingManifest
+from beckon_backend.manifest import HEAD, StreamingManifest, Taught
 from beckon_backend.picture import Floats
+from beckon_backend.precedence import Precedence
 from beckon_backend.pursuit import Pursuit
+from beckon_backend.recent import AGES_S, FROM_TRAIL, PRESENT, Shapes
 
 _BESIDE_IN_HANDS = 3.2
 _LESSER, _ALIKE = 0.75, 0.9
@@ -18,6 +20,8 @@ _LESSER, _ALIKE = 0.75, 0.9
 _ECHOES_FOR_S = 1.0
 _MOVED_HANDS, _MOVED_WITHIN_S = 0.3, 0.8
 _READ_ABOVE = 0.45
+_VOUCHED_ODDS = 6.0
+"""Of a taught gesture, once the head has named a built-in one that it overlaps."""
 _READ_LOWERED_S = 0.6
 """A wide circle ends with the arm hanging."""
 
@@ -29,19 +33,24 @@ class Movement:
         self.pursuit = pursuit
         self.gate = Gate(manifest.motion.gate)
         self.activation = Activation(manifest.motion.activation)
+        self.shapes, self.precedence = Shapes(), Precedence(manifest)
         self._fired, self._fired_s, self._fired_belief = -1, -math.inf, 0.0
 
     def resume(self, time_s: float) -> None:
         self.pursuit.resume(time_s)
+        self.shapes = Shapes()
+        self.precedence.release()
         if self.activation.has_fired:
             self.gate.reopen(time_s)
 
     def wants_reading(self, time_s: float) -> bool:
+        return self.gate.is_open or self.is_on_the_move(time_s) or self.shapes.has_changed(time_s)
+
+    def is_on_the_move(self, time_s: float) -> bool:
         pursuit = self.pursuit
         is_hand = pursuit.belief > _READ_ABOVE and pursuit.raised_s > time_s - _READ_LOWERED_S
         is_news = pursuit.trail.last.time_s == time_s and pursuit.is_stirring(time_s)
-        has_moved = is_hand and is_news and pursuit.trail.strayed(_MOVED_WITHIN_S) > _MOVED_HANDS
-        return self.gate.is_open or has_moved
+        return is_hand and is_news and pursuit.trail.strayed(_MOVED_WITHIN_S) > _MOVED_HANDS
 
     def outshines(self, other: "Movement") -> bool:
         """Whether the other is most likely this hand's elbow, or its shadow."""
@@ -51,6 +60,7 @@ class Movement:
         """A person's two hands, or a hand and its elbow, that gesture together mean it once."""
         is_recent = self.activation.has_fired or time_s - self._fired_s < _ECHOES_FOR_S
         is_same = firing.label == self._fired or other.pursuit.belief < self._fired_belief * _ALIKE
+        is_same |= self.precedence.outranks(self._fired, firing.label)
         return is_recent and is_same and self._is_beside(other)
 
     def _is_beside(self, other: "Movement") -> bool:
@@ -61,18 +71,20 @@ class Movement:
 
     def update(self, time_s: float, step_s: float, scores: Floats, age_s: float) -> Firing | None:
         """`age_s` is how long ago the head thinks that the gesture began."""
-        if not self.gate.update(time_s, float(scores.sum())):
+        if self.precedence.overrules(scores, self.activation.leader):
+            self.activation.reset()
+        firing = None
+        if not self.gate.update(time_s, 1.0 if self.precedence.is_waiting else float(scores.sum())):
             firing = self.activation.end()
-        elif self.gate.is_missing:
-            return None
-        else:
+        elif not self.gate.is_missing:
             firing = self.activation.update(time_s, step_s, scores)
-        if firing is None:
-            return None
-        self._fired, self._fired_s, self._fired_belief = firing.label, time_s, self.pursuit.belief
-        return firing._replace(
-            start_s=min(max(time_s - age_s, self.pursuit.born_s), firing.start_s)
-        )
+        if firing:
+            began_s = max(time_s - age_s, self.pursuit.born_s)
+            firing = firing._replace(start_s=min(began_s, firing.start_s))
+        if firing := self.precedence.settle(time_s, firing):
+            self._fired, self._fired_s = firing.label, time_s
+            self._fired_belief = self.pursuit.belief
+        return firing
 
 
 class MotionReader:
@@ -82,6 +94,8 @@ class MotionReader:
         self._odds, self._outshone_odds = odds_of(sensitivity), manifest.search.outshone_odds
         self._priors = np.array([motion.odds.get(name or "", 1.0) for name in motion.classes])
         self._to_labels = manifest.to_labels(motion.classes)
+        self._learnt, self._taught = manifest.learnt, (manifest.taught or Taught()).moves
+        self._taught_to_labels = manifest.to_labels(move.label for move in self._taught)
 
     def read(
         self, movements: Sequence[Movement], frame: tuple[int, int], time_s: float, step_s: float
@@ -98,12 +112,36 @@ class MotionReader:
                 scores, age, first = all_scores[best], ages[best], first + len(own)
                 is_outshone = any(other.outshines(movement) for other in due)
                 odds = self._odds * (self._outshone_odds if is_outshone else 1)
-                odds *= movement.pursuit.odds(time_s)
-                weighed = scores * reweighing(float(scores.sum()), odds)
-                firing = movement.update(time_s, step_s, weighed, float(age[0]))
+                trust, age_s = movement.pursuit.odds(time_s), float(age[0])
+                weighed = scores * reweighing(float(scores.sum()), odds * trust)
+                if self._learnt.moves or self._learnt.move_veto:
+                    # The head has nothing to say of a hand that is read only for its shape.
+                    weighed *= movement.gate.is_open or movement.is_on_the_move(time_s)
+                    weighed, age_s = self._as_taught(movement, frame, weighed, age_s, odds)
+                firing = movement.update(time_s, step_s, weighed, age_s)
                 if firing and not any(m.is_echoed_by(movement, firing, time_s) for m in movements):
                     firings[movement] = firing
         return [firings.get(movement) for movement in movements]
+
+    def _as_taught(
+        self, movement: Movement, frame: tuple[int, int], scores: Floats, age_s: float, odds: float
+    ) -> tuple[Floats, float]:
+        """The head's scores and age, unless a veto lowers or a taught gesture replaces them."""
+        trail = movement.pursuit.trail
+        path = trail.describe(AGES_S, frame)[:, FROM_TRAIL]
+        shapes = movement.shapes.at(trail.last.time_s - AGES_S[1:], self._learnt.outline_size)
+        steps = np.concatenate([path, shapes * path[:, PRESENT, None]], axis=1)
+        shares = self._learnt.judge_moves(steps[None])[0]
+        left, taught = min(float(shares.sum()), 1), shares[1:]
+        if taught.any():
+            likeliest = self._taught[int(taught.argmax())]
+            trust = movement.pursuit.trust(likeliest.trusted_belief)
+            odds *= _VOUCHED_ODDS if movement.precedence.is_waiting else trust
+            taught = taught * reweighing(min(float(taught.sum()), 1 - 1e-6), odds)
+            # One or the other: were they to share the score, neither would lead enough to fire.
+            if taught.sum() > 0.5:
+                return taught @ self._taught_to_labels, likeliest.lasts_s
+        return scores * left, age_s
 
     def _readings(self, pursuit: Pursuit, frame: tuple[int, int]) -> Floats:
         """Its trail; and if it has lately rested, the same without what came before the rest."""

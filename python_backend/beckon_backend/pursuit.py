@@ -23,7 +23,7 @@ _LOWERED_FOR_S, _RESTED_FOR_S = 0.4, 1.2
 _SETTLES_FOR_S = 0.25
 _SLIPPED_BELOW = 0.62
 """A share of its belief."""
-_YOUNG_S, _TRUSTED_BELIEF, _DISTRUST = 0.6, 0.72, 6
+_YOUNG_S, TRUSTED_BELIEF, _DISTRUST = 0.6, 0.72, 6
 _SEARCH_OFFSET = 1.25
 
 
@@ -82,8 +82,11 @@ class Pursuit:
 
     def odds(self, time_s: float) -> float:
         """A track that is both new and doubtful is most often a walker's head or knee."""
-        is_young = time_s - self.born_s < _YOUNG_S
-        return min(self.belief / _TRUSTED_BELIEF, 1) ** _DISTRUST if is_young else 1.0
+        return self.trust(TRUSTED_BELIEF) if time_s - self.born_s < _YOUNG_S else 1.0
+
+    def trust(self, trusted_belief: float) -> float:
+        """What the odds of a gesture are multiplied by, if it is believed in less than that."""
+        return min(self.belief / trusted_belief, 1) ** _DISTRUST
 
     def is_stirring(self, time_s: float) -> bool:
         return time_s - self.stirred_s < _STIRS_FOR_S

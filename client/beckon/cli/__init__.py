@@ -18,6 +18,7 @@ from beckon.cli import (
     loadtest,
     recognise,
     serve,
+    teach,
     train,
     venue,
 )
@@ -41,6 +42,7 @@ for command in (
     serve.serve,
     serve.certs,
     serve.export,
+    teach.teach,
     train.train,
     evaluate.evaluate,
     bench.bench,
