@@ -66,6 +66,7 @@ def test_asyncio_cameras_run_side_by_side(server, clip, expected):
         assert_same_events(events, expected)
 
 
+@pytest.mark.realtime
 def test_a_file_gives_the_events_that_it_would_give_live(clip, expected):
     async def live():
         engine, source = (
@@ -82,6 +83,7 @@ def test_a_file_gives_the_events_that_it_would_give_live(clip, expected):
     assert before < events[0].at < events[1].at < datetime.now(UTC)
 
 
+@pytest.mark.realtime
 def test_a_webcam_gives_live_events_and_says_when_it_is_unplugged(client, monkeypatch):
     class Playback:
         """OpenCV's capture, with the drawn figure in front of it."""

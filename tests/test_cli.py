@@ -141,6 +141,7 @@ def test_the_demo_finds_every_drawn_pose_on_both_cameras(server, tmp_path):
         assert (tmp_path / "out" / f"{camera}.mp4").stat().st_size > 10_000
 
 
+@pytest.mark.realtime
 def test_bench_accounts_for_every_process_and_counts_the_events(server, clip):
     report = json.loads(beckon("bench", clip, "--cameras", 2, "--rounds", 1, "--json").stdout)
     parts = {name: costs[0] for name, costs in report["cpu_ms_by_process"].items()}

@@ -128,6 +128,7 @@ def test_delay_counts_from_when_a_frame_was_due_and_a_stall_hides_none(reel, mon
     assert counts["unanswered"] >= 10
 
 
+@pytest.mark.realtime
 def test_the_command_churns_cameras_on_a_server_of_its_own_and_plots_it(clip, tmp_path):
     options = "--shape=churn", "--cameras=2", "--stage-s=10", "--out", tmp_path
     done = beckon("loadtest", "--clip", clip, *options)
@@ -138,6 +139,7 @@ def test_the_command_churns_cameras_on_a_server_of_its_own_and_plots_it(clip, tm
     assert (tmp_path / "delay.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.realtime
 def test_workers_obey_the_masters_page_and_leave_no_camera_behind(server, clip, tmp_path):
     page, port, frames = free_port(), free_port(), metric(server, "beckon_frames_total")
 

@@ -51,7 +51,7 @@ class Eyes:
 
     def sightings(self, picture: Picture) -> list[Sighting]:
         """Whatever a camera would take a look at, be it a hand or not."""
-        candidates, _ = self.run(search(picture, picture, [picture.bounds], self.manifest.search))
+        candidates, *_ = self.run(search(picture, picture, [picture.bounds], self.manifest.search))
         # The detector is not made for a hand that fills the picture.
         filling = Candidate(0, picture.bounds.square(0.8))
         hands = self.run(self.looker.zoom(picture, [*candidates[:_MOST_CANDIDATES], filling]))
