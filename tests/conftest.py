@@ -10,6 +10,9 @@ from beckon import Client, Settings
 from beckon_loadtest import rig
 from serving import ROOT, beckon, need, running_server
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # PyTorch's threads would spin, waiting for a core
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

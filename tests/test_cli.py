@@ -3,7 +3,6 @@ import os
 import pty
 import signal
 import subprocess
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,19 +18,28 @@ from beckon.demo.clips import SCRIPT
 from serving import BECKON, beckon, eventually, printed_events
 
 
-def leftovers():
-    return {*Path("/dev/shm").iterdir(), *Path(tempfile.gettempdir()).glob("beckon_*")}
+@pytest.fixture
+def leftovers(tmp_path_factory, monkeypatch):
+    """Other servers may be running, so this one's shared memory is known by its folder's name."""
+    monkeypatch.setenv("TMPDIR", str(scratch := tmp_path_factory.mktemp("scratch")))
+    names = set()
+
+    def found():
+        kept = [*scratch.glob("beckon_*")]
+        names.update(path.name for path in kept)
+        return [*kept, *(path for name in names for path in Path("/dev/shm").glob(f"{name}_*"))]
+
+    return found
 
 
-def test_run_starts_its_own_server_prints_json_lines_and_leaves_nothing(server, clip):
-    before = leftovers()
+def test_run_starts_its_own_server_prints_json_lines_and_leaves_nothing(server, clip, leftovers):
     done = beckon("run", clip)
     assert (done.returncode, done.stderr) == (0, "")
     events = printed_events(done.stdout)
     assert [event["gesture"] for event in events] == clips.GESTURES
     fields = {"id", "camera", "gesture", "confidence", "start_s", "time_s", "box", "track", "early"}
     assert set(events[0]) == fields
-    assert leftovers() == before
+    assert not leftovers()
 
 
 @pytest.mark.parametrize(
@@ -44,13 +52,12 @@ def test_run_starts_its_own_server_prints_json_lines_and_leaves_nothing(server, 
     ],
 )
 def test_a_signal_leaves_no_process_and_nothing_in_shared_memory(
-    server, clip, tmp_path, number, when
+    server, clip, tmp_path, leftovers, number, when
 ):
-    before = leftovers()
     command = [*BECKON, "run", *[clip] * 100, "--save", tmp_path]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, start_new_session=True, text=True, **pipes) as run:
-        eventually(lambda: any(path.parent.name == "shm" for path in leftovers() - before))
+        eventually(lambda: any(path.parent.name == "shm" for path in leftovers()))
         if when == "running":
             assert run.stdout.readline()
         family = psutil.Process(run.pid).children(recursive=True)
@@ -58,7 +65,7 @@ def test_a_signal_leaves_no_process_and_nothing_in_shared_memory(
         _, complaints = run.communicate(timeout=60)
     assert len(family) >= 2
     if number == signal.SIGKILL:
-        eventually(lambda: leftovers() == before)
+        eventually(lambda: not leftovers())
         family = family[1:]  # the warden is now init's to reap
     else:
         assert (run.returncode, complaints) == (130, "")
@@ -66,11 +73,10 @@ def test_a_signal_leaves_no_process_and_nothing_in_shared_memory(
             with av.open(str(saved)) as video:
                 assert next(video.decode(video=0)).width == clips.SIZE[0]
     assert not any(process.is_running() for process in family)
-    assert leftovers() == before
+    assert not leftovers()
 
 
-def test_serve_answers_and_stops_cleanly_with_a_stream_still_open(server, clip):
-    before = leftovers()
+def test_serve_answers_and_stops_cleanly_with_a_stream_still_open(server, clip, leftovers):
     command = [*BECKON, "serve", "--grpc-port", "0", "--metrics-port", "0", "--drain-s", "1"]
     in_background = ["sh", "-c", 'trap "" INT; exec "$@"', "sh", *command]  # as `serve &` is
     with subprocess.Popen(in_background, stderr=subprocess.PIPE, text=True) as serve:
@@ -78,9 +84,10 @@ def test_serve_answers_and_stops_cleanly_with_a_stream_still_open(server, clip):
         with Client(address) as client, client.camera() as camera:
             assert clips.names(client.events(clip)) == clips.GESTURES
             camera.send(clips.FIGURE.frame(0))
+            assert leftovers()
             serve.terminate()
             assert serve.wait(60) == 0
-    assert leftovers() == before
+    assert not leftovers()
 
 
 def test_save_draws_on_every_frame_upright_and_never_overwrites_its_source(expected, tmp_path):
