@@ -77,6 +77,7 @@ def test_a_clean_file_means_what_it_says(read):
     [
         b"\xef\xbb\xbf" + CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.encode("utf-16"),
+        CLEAN.replace(" ", "\xa0"),
         re.sub(r"(?m)^( {0}| {4}| {8})(\w+):", lambda key: key[0].upper(), CLEAN),
         CLEAN.replace("udp", "UDP").replace("true", "Yes").replace("palm", "Palm"),
         CLEAN.replace("[thumb_up, swipe_left]", "Thumb Up, swipe-left").replace(

@@ -40,7 +40,8 @@ class VenueFile:
                 raise InputError(f"{path}: no such file")
             if path.stat().st_size > _MOST_BYTES:
                 raise InputError(f"{path}: is over {_MOST_BYTES >> 20} MiB, and so no venue file")
-            root = yaml.compose(path.read_bytes(), yaml.BaseLoader)
+            # What is copied from a web page is often indented with no-break spaces.
+            root = yaml.compose(path.read_bytes().replace("\xa0".encode(), b" "), yaml.BaseLoader)
         except yaml.MarkedYAMLError as error:
             raise InputError(_syntax_fault(path, error)) from None
         except yaml.YAMLError:

@@ -157,7 +157,7 @@ class Osc(Common):
 def _of_known_type(written: object) -> object:
     kinds = ("jsonl", "webhook", "mqtt", "udp", "osc")
     keys = [key for key in written if spelling(key) == "type"] if isinstance(written, dict) else []
-    if not (keys and isinstance(written, dict)):
+    if not (isinstance(written, dict) and keys and written[keys[0]]):
         raise ValueError(f"an output needs a type; add `type:` with one of {', '.join(kinds)}")
     rest = {key: value for key, value in written.items() if key not in keys}
     return rest | {"type": one_of(str(written[keys[0]]), kinds, "type")}
