@@ -1,13 +1,16 @@
 """The live page, in Chromium, and who may see it."""
 
 import json
+import os
+import re
+import subprocess
 
 import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from beckon_loadtest import rig
-from serving import eventually, need
+from serving import BECKON, beckon, eventually, need
 
 pytestmark = pytest.mark.realtime
 NAME, ZONE = "<img src=x onerror=alert(1)> Café", "<b>stage</b>"
@@ -123,3 +126,19 @@ def test_an_exhibit_sees_a_pose_fill_up_and_then_fire(gateway):
             elif data and any(own < 1 for own in progress):
                 break
     assert (data["gesture"], data["zone"], progress[-1]) == ("peace", ZONE, 1)
+
+
+def test_the_demo_opens_the_page_with_no_venue_file(peace):
+    command = [*BECKON, "demo", "--page", "--engine=local", peace]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(
+        command, env=os.environ | {"BROWSER": "true"}, text=True, **pipes
+    ) as demo:
+        try:
+            url = re.search(r"http://[\d.:]+\d", demo.stderr.readline())[0]
+            assert "peace" in demo.stdout.readline().split()[3]
+            eventually(lambda: rig.fetch(f"{url}/recent").json())
+        finally:
+            demo.terminate()
+    assert demo.returncode == 0
+    assert "is missing" in beckon("demo", "webcam:99").stderr

@@ -14,6 +14,7 @@ from beckon.engines import Engine
 from beckon.sequence import greeting
 from beckon.tasks import first_of
 from beckon_backend.contract import DepthFormat, ErrorCode, Packet, PackInfo, Request, Setup
+from beckon_backend.errors import ServerError
 
 _FEELS_EVERY_S, _SCRAPE_TIMEOUT_S = 0.5, 1.0
 _HUNG_AFTER_S = {"streaming": 4.0, "window": 30.0}
@@ -71,7 +72,11 @@ class Health:
     async def _infer(self) -> str:
         while True:
             await asyncio.sleep(_INFERS_EVERY_S[self._kind])
-            if fault := await self.inference_fault():
+            try:
+                fault = await self.inference_fault()
+            except ServerError as error:
+                fault = str(error)
+            if fault:
                 return f"an inference failed ({fault})"
 
     async def _feel_pulse(self, members: Sequence[psutil.Process]) -> str:
