@@ -152,7 +152,6 @@ def test_a_clip_too_long_for_one_request_keeps_its_middle_at_full_rate(client, t
     assert client.classify(long) == client.classify(short)
 
 
-@pytest.mark.realtime
 def test_the_stride_shows_on_the_metrics_port(server, client):
     with client.camera() as camera:
         camera.send(blobs.film([])[0])
