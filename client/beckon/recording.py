@@ -7,12 +7,9 @@ from itertools import count
 from pathlib import Path
 
 from beckon.sources import Source, blaming
-from beckon.sources.footage import Footage
 from beckon.sources.webcam import ask_permission
 from beckon.writing import VideoWriter
-from beckon_backend.contract import Settings
-from beckon_backend.decode import Decoder, Frame
-from beckon_backend.errors import InputError
+from beckon_backend.decode import Frame
 
 _COUNTDOWN_S = 3
 Cue = Callable[[int, int], None]
@@ -25,8 +22,7 @@ def record(source: Source, folder: Path, takes: int, take_s: float, cue: Cue) ->
         ask_permission(source.webcam)
     with blaming(source.place):
         footage = source.open()
-        with closing(footage.packets):
-            frames = _frames(footage)
+        with closing(footage.frames()) as frames:
             next(frames)
             paths = (folder / f"{number:03}.mp4" for number in count(1))
             for take in range(1, takes + 1):
@@ -40,15 +36,6 @@ def record(source: Source, folder: Path, takes: int, take_s: float, cue: Cue) ->
                     next(own for own in paths if not own.exists()),
                     footage.rotation,
                 )
-
-
-def _frames(footage: Footage) -> Iterator[Frame]:
-    decoder = Decoder(footage.setup("recording", Settings()))
-    for packet in footage.packets:
-        if packet.follows_gap:
-            decoder.interrupt("packets are missing")
-        yield from decoder.decode(packet) if packet.data else ()
-    raise InputError("stopped giving pictures")
 
 
 def _lasting(frames: Iterator[Frame], duration_s: float) -> Iterator[Frame]:

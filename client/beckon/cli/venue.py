@@ -15,6 +15,7 @@ from rich.text import Text
 from beckon.cli import options
 from beckon.cli.output import results, run_to_end
 from beckon.logs import log_as_service
+from beckon.server.listener import LOOPBACK
 from beckon_backend.errors import InputError
 
 if TYPE_CHECKING:
@@ -104,4 +105,4 @@ def _host_and_port(text: str) -> tuple[str, int]:
     host, _, port = text.rpartition(":")
     if not re.fullmatch(r"[0-9]{1,5}", port) or int(port) > 65535:
         raise InputError(f"--metrics is PORT or HOST:PORT; not {text!r}")
-    return host.strip("[]") or "127.0.0.1", int(port)
+    return host.strip("[]") or LOOPBACK, int(port)

@@ -1,6 +1,6 @@
 """What every source is, once it is open."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -44,7 +44,7 @@ class Footage:
             settings=settings.model_copy(update={"rotation": rotation}),
         )
 
-    def frames(self, unfiltered_frames: int = 0) -> Iterator[Frame]:
+    def frames(self, unfiltered_frames: int = 0) -> Generator[Frame, None, None]:
         """Decode it here, as a server would."""
         decoder = Decoder(self.setup("footage", Settings()), None, unfiltered_frames)
         with closing(self.packets) as packets:
