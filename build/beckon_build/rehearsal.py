@@ -9,7 +9,6 @@ import av
 import cv2
 import numpy as np
 
-from beckon_backend.clock import Clock
 from beckon_backend.driver import Networks, Task, drive
 from beckon_backend.geometry import Box
 from beckon_backend.manifest import StreamingManifest
@@ -65,10 +64,9 @@ class Rehearsal:
 
     def _watch(self, film: Film) -> Task[list[Observed]]:
         manifest, marks = self._manifest, defaultdict[Trail, dict[float, Mark]](dict)
-        clock = Clock(manifest.search.look_hz, manifest.search.looks_per_glance)
         watcher = Watcher(manifest, 0.5, manifest.labels, lambda _: True)
         for time_s, image in film:
-            if tick := clock.tick(time_s):
+            if tick := watcher.clock.tick(time_s):
                 yield from watcher.examine(Picture.from_bgr(image), time_s, tick)
                 for trail in (track.movement.pursuit.trail for track in watcher.tracks):
                     marks[trail][trail.last.time_s] = trail.last

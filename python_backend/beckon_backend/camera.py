@@ -42,9 +42,9 @@ class Camera:
             self._looker = Looker(manifest, setup, pace)
         else:
             self._decoder = Decoder(setup, gpu, manifest.search.unfiltered_frames)
-            self._clock = Clock(manifest.search.look_hz, manifest.search.looks_per_glance)
             sensitivity = setup.settings.sensitivity
             self._watcher = Watcher(manifest, sensitivity, reporter.reported, reporter.may_count)
+            self._clock = self._watcher.clock
         self._waiting: list[tuple[Frame, Tick]] = []
         self._is_shedding = self._shows_tracks = False
 
@@ -119,10 +119,7 @@ class Camera:
             elif tick := self._clock.tick(frame.time_s, slowdown):
                 picture = frame.picture(settings.rotation, settings.mirror)
                 self._begin_look(frame.time_s, (picture.width, picture.height), tick.gap_s, reply)
-                outcome = yield from watcher.examine(picture, frame.time_s, tick)
-                if tick.is_glance:
-                    self._clock.is_sparing = outcome.was_dear
-                self._conclude(outcome, reply)
+                self._conclude((yield from watcher.examine(picture, frame.time_s, tick)), reply)
 
     def _examine_waiting(self, slowdown: int, reply: Reply) -> Task[None]:
         if self._waiting and isinstance(self._watcher, WindowWatcher):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from beckon_backend.clock import Clock
 from beckon_backend.contract import NO_GESTURE, Packet, Reply, Request, Setup
 from beckon_backend.decode import Decoder, Frame
 from beckon_backend.driver import Task
@@ -55,14 +54,13 @@ def _decoded(setup: Setup, packets: list[Packet]) -> Iterator[Frame]:
 def _judge_hands(
     manifest: StreamingManifest, setup: Setup, frames: Iterator[Frame], is_clip: bool
 ) -> Task[dict[str, float]]:
-    settings, search = setup.settings, manifest.search
+    settings = setup.settings
     looker = Looker(manifest, settings.sensitivity)
     watcher = Watcher(manifest, settings.sensitivity, manifest.labels, lambda _: True)
-    clock = Clock(search.look_hz, search.looks_per_glance)
     kept, fired = _Spaced(), list[Fired]()
     for frame in frames:
         kept.offer(frame)
-        if is_clip and (tick := clock.tick(frame.time_s)):
+        if is_clip and (tick := watcher.clock.tick(frame.time_s)):
             picture = frame.picture(settings.rotation, settings.mirror)
             fired += (yield from watcher.examine(picture, frame.time_s, tick)).fired
     moved = np.zeros(len(manifest.labels))

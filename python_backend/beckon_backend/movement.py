@@ -14,7 +14,8 @@ from beckon_backend.precedence import Precedence
 from beckon_backend.pursuit import Pursuit
 from beckon_backend.recent import AGES_S, FROM_TRAIL, PRESENT, Shapes
 
-_BESIDE_IN_HANDS = 3.2
+_BESIDE_IN_HANDS, _BESIDE_LOST_IN_HANDS = 3.2, 4.5
+"""A hand that was lost on the move has gone on from where it was last seen."""
 _LESSER, _ALIKE = 0.75, 0.9
 """Shares of another track's belief."""
 _ECHOES_FOR_S = 1.0
@@ -65,13 +66,16 @@ class Movement:
 
     def _is_beside(self, other: "Movement") -> bool:
         own, its = self.pursuit.box, other.pursuit.box
-        is_near = own.distance(its) < _BESIDE_IN_HANDS * max(own.size, its.size)
+        reach = _BESIDE_LOST_IN_HANDS if self.pursuit.is_lost else _BESIDE_IN_HANDS
+        is_near = own.distance(its) < reach * max(own.size, its.size)
         # Hands of very different sizes are at different distances, and so are different people's.
         return other is not self and is_near and own.is_about_as_large(its, within=3)
 
     def update(self, time_s: float, step_s: float, scores: Floats, age_s: float) -> Firing | None:
         """`age_s` is how long ago the head thinks that the gesture began."""
         if self.precedence.overrules(scores, self.activation.leader):
+            if self.activation.has_fired:
+                self.precedence.hush(time_s)
             self.activation.reset()
         firing = None
         if not self.gate.update(time_s, 1.0 if self.precedence.is_waiting else float(scores.sum())):

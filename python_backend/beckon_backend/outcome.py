@@ -36,8 +36,5 @@ class Fired(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """`was_dear` says that the detector had much to search."""
-
     fired: list[Fired]
     ended: Sequence[Subject]
-    was_dear: bool = False

@@ -35,6 +35,10 @@ class Precedence:
         best = int(scores.argmax())
         return best != leader and best in self._ends_in and scores[best] > _OVERRULES_ABOVE
 
+    def hush(self, time_s: float) -> None:
+        """An overruled gesture has had its event, even if it takes the lead again."""
+        self._taught_s = time_s
+
     def outranks(self, label: int, other: int) -> bool:
         return label in self._ends_in and other in self._waits_s
 

@@ -91,6 +91,10 @@ class Pursuit:
     def is_stirring(self, time_s: float) -> bool:
         return time_s - self.stirred_s < _STIRS_FOR_S
 
+    def is_clearly_moving(self, time_s: float) -> bool:
+        is_clear = not self.is_lost and self.belief > _CLEAR_BELIEF
+        return is_clear and self.is_stirring(time_s) and self.is_travelling
+
     def has_given_up(self, time_s: float) -> bool:
         return time_s - self.seen_s > _COASTS_FOR_S
 

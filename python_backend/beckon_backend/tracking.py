@@ -149,8 +149,10 @@ class Tracker:
             return
         free = [track for track in self.tracks if not track.is_posing]
         alike = [track for track in free if track.box.is_about_as_large(box)]
+        # A hand that has gone off on a moving gesture is not the one that now poses where it was.
+        near = [t for t in free if not t.movement.pursuit.is_clearly_moving(time_s)]
         track = _nearest((t for t in alike if t.box.overlaps(box)), box) or _nearest(
-            (t for t in free if t.hold and _may_be(t.hold.box, box)), box
+            (t for t in near if t.hold and _may_be(t.hold.box, box)), box
         )
         if track and track.hold:
             track.hold.see(picture, sighting)

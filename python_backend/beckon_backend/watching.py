@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 
 from beckon_backend.activation import Firing
-from beckon_backend.clock import LONGEST_BRIDGED_GAP_S, Tick
+from beckon_backend.clock import LONGEST_BRIDGED_GAP_S, Clock, Tick
 from beckon_backend.driver import Task
 from beckon_backend.geometry import Box
 from beckon_backend.hold import Hold
@@ -21,7 +21,10 @@ _FOLLOWED_WELL_BELOW = 0.35
 
 
 class Watcher:
-    """With no moving gesture or new pose among those `wanted`, it does not follow hands."""
+    """With no moving gesture or new pose among those `wanted`, it does not follow hands.
+
+    Its `clock` picks the frames to examine.
+    """
 
     def __init__(
         self,
@@ -37,6 +40,7 @@ class Watcher:
         self._shapes = ShapeFollower(manifest, sensitivity)
         self._preludes = {manifest.labels.index(label) for label in motion.preludes if follows}
         self._follows, self._search, self._settles_s = follows, manifest.search, motion.settles_s
+        self.clock = Clock(manifest.search.look_hz, manifest.search.looks_per_glance)
         self.size = (0, 0)
 
     @property
@@ -46,16 +50,17 @@ class Watcher:
     def examine(self, picture: Picture, time_s: float, tick: Tick) -> Task[Outcome]:
         cut_short = self._cross_any_gap(time_s, tick, (picture.width, picture.height))
         searched_px = yield from self._tracker.update(picture, time_s, tick.is_glance)
-        was_dear = searched_px > self._search.dear_glance_px
+        if tick.is_glance:
+            self.clock.is_sparing = searched_px > self._search.dear_glance_px
         if not self.tracks:
-            return Outcome([], cut_short, was_dear)
+            return Outcome([], cut_short)
         yield from self._shapes.follow(picture, time_s, self.tracks)
         firings = yield from self._reader.read(
             [track.movement for track in self.tracks], self.size, time_s, tick.step_s
         )
         fired = [_moved(t, own) for t, own in zip(self.tracks, firings, strict=True) if own]
         fired += self._held(time_s, tick.step_s)
-        return Outcome(fired, cut_short + self._drop(self._tracker.over(time_s)), was_dear)
+        return Outcome(fired, cut_short + self._drop(self._tracker.over(time_s)))
 
     def finish(self) -> Outcome:
         """A pose can fire late, and so can a moving gesture that was held back."""

@@ -24,11 +24,11 @@ from beckon_build.teaching.reference import Reference
 from beckon_build.teaching.takes import stepped
 from beckon_build.teaching.variations import Piece, Variations, pasts
 
-_SCHEDULE = Schedule(width=96, steps=1600, noise=0.08, decay=0.5)
+_SCHEDULE = Schedule(width=96, steps=2400, noise=0.08, decay=0.15)
 _ACTS, _ACT_S = 100, 40.0
 _VARIATIONS = 500
 _WEIGHT, _NEAR_MISS_WEIGHT, _SITE_WEIGHT = 0.1, 0.25, 0.2
-_NOT_BEFORE, _DUE = 0.5, 0.74
+_NOT_BEFORE, _DUE = 0.55, 0.85
 """Shares of the gesture: until the first it must not be named, and from the second it must."""
 _LEAST_SEEN = 0.6
 _LINGERS_STEPS, _OVER_STEPS = 4, 12

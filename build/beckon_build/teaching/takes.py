@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from beckon.sources.footage import Footage
-from beckon_backend.clock import Clock
 from beckon_backend.contract import Settings
 from beckon_backend.outcome import Fired
 from beckon_backend.picture import Floats, Picture, Pixels
@@ -89,9 +88,9 @@ class Recorder:
     def watch(self, footage: Footage, settings: Settings) -> Iterator[tuple[float, Picture]]:
         """Gives each picture once it has been examined, just as a camera's would be."""
         search, setup = self.eyes.manifest.search, footage.setup("teach", settings)
-        clock, last = Clock(search.look_hz, search.looks_per_glance), None
+        last = None
         for frame in footage.frames(search.unfiltered_frames):
-            if tick := clock.tick(frame.time_s):
+            if tick := self._watcher.clock.tick(frame.time_s):
                 picture = frame.picture(setup.settings.rotation, settings.mirror)
                 last = frame.time_s, picture
                 outcome = self.eyes.run(self._watcher.examine(picture, frame.time_s, tick))

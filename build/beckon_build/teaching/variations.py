@@ -25,6 +25,7 @@ from beckon_build.compose import log_uniform
 _AFTER_STEPS = 26
 _SMALLEST_PATH = 1.3
 """Hand sizes. The larger a path, the more it may be shrunk."""
+_MOST_SHRUNK, _PACES = 0.25, (0.45, 1.4)
 _TRAITS = np.s_[GROWTH:CARRIED]
 
 
@@ -66,7 +67,7 @@ class Variations:
         rng = self.rng
         steps, start, end = self._framed(self._retimed(piece), is_path)
         extent = np.ptp(np.cumsum(steps[start : end + 1, TRAVEL], axis=0), axis=0).max() / 2
-        least = float(np.clip(_SMALLEST_PATH / (extent + 1e-6), 0.4, 0.75))
+        least = float(np.clip(_SMALLEST_PATH / (extent + 1e-6), _MOST_SHRUNK, 0.75))
         turn, size = math.radians(rng.gauss(0, 9)), log_uniform(rng, least, 1.5)
         cos, sin = math.cos(turn), math.sin(turn)
         bend = np.array([[cos, sin], [-sin, cos]]) + self._noise.normal(0, 0.1, (2, 2))
@@ -139,8 +140,8 @@ class Variations:
 
     def _retimed(self, piece: Piece) -> Piece:
         steps, rng = piece.steps, self.rng
-        wavering = np.exp(self._wander(2 * len(steps), 1, 0.2)[:, 0])
-        at = np.concatenate([[0], np.cumsum(log_uniform(rng, 0.65, 1.5) * wavering)])
+        wavering = np.exp(self._wander(3 * len(steps), 1, 0.2)[:, 0])
+        at = np.concatenate([[0], np.cumsum(log_uniform(rng, *_PACES) * wavering)])
         at = at[at <= len(steps) - 1]
         places = _rows_at(np.cumsum(steps[:, TRAVEL], axis=0), at)
         retimed = _rows_at(steps, at)
