@@ -181,7 +181,7 @@ def test_the_proxy_refuses_what_the_server_could_only_queue(through_proxy, guard
     start, more = Request([DOT], tiny()), Request([DOT] * 500)
     assert "8 requests in flight" in last_words(sequence(start, *[more] * 200)).message
     large = last_words(sequence(start, Request([Packet(bytes(18 * 2**20), 0)])))
-    assert (large.code, "16 MiB" in large.message) == ("bad_input", True)
+    assert (large.code, "17 MiB" in large.message) == ("bad_input", True)
     assert (
         "compressed" in last_words(sequence(start, more), compression=grpc.Compression.Gzip).message
     )

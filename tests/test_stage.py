@@ -114,7 +114,7 @@ def test_a_file_sends_little_at_a_time_beside_a_live_camera(stream):
     setup, packets = stream
     stage = Stage(PACK.manifest, NETWORKS, 2)
     assert stage.execute({1: Request(packets[:1], setup)})[1].room == 0
-    stage.execute({2: Request([], setup.model_copy(update={"live": True}))})
+    assert stage.execute({2: Request([], setup.model_copy(update={"live": True}))})[2].room == 0
     assert 0 < stage.execute({1: Request(packets[1:2])})[1].room < 10
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from beckon.sources.network import Address
 from beckon.venue.gateway import Shard
-from beckon.venue.reading import VenueFile
+from beckon.venue.reading import VenueFile, contents_of
 from beckon_backend.errors import InputError
 from beckon_backend.pack import Pack
 from serving import ROOT, beckon
@@ -142,6 +142,15 @@ def test_secrets_come_from_files_and_paths_start_at_the_venue_file(read, tmp_pat
         tmp_path / "out/events.jsonl",
         math.inf,
     )
+
+
+def test_a_rotated_secret_is_an_edit(tmp_path):
+    (venue := tmp_path / "venue.yaml").write_text("cameras: {a: 'rtsp://me:${file:key.txt}@b'}")
+    seen = [contents_of(venue)]
+    for secret in ("old", "old", "new"):
+        (tmp_path / "key.txt").write_text(secret)
+        seen.append(contents_of(venue))
+    assert seen[0] != seen[1] == seen[2] != seen[3]
 
 
 def test_a_file_that_aliases_would_make_huge_is_refused(read):

@@ -67,7 +67,7 @@ end
 function Limits:fault(is_compressed, length)
   local client = self.client
   if is_compressed then return "requests may not be compressed" end
-  if length > LARGEST_REQUEST then return "a request may have 16 MiB at most" end
+  if length > LARGEST_REQUEST then return "a request may have 17 MiB at most" end
   if #self.in_flight >= MOST_IN_FLIGHT then return "a stream may have 8 requests in flight at most" end
   if client.streams > MOST_STREAMS then return "this client has 1024 streams open" end
   if client.held + client.abandoned + length > MOST_HELD then return "this client has 128 MiB in flight" end

@@ -143,7 +143,8 @@ class Stage:
         if self._pace:
             self._pace.record_round(end_s - start_s, sum(frames.values()))
             self._plan()
-        if files := requests.keys() - live.keys():
+        starting = {key for key, own in requests.items() if own.setup and own.setup.live}
+        if files := requests.keys() - live.keys() - starting:
             is_shared = self._has_live_cameras()
             room = self._pace.room(self.cameras) if self._pace else _ROOM_BESIDE_LIVE * is_shared
             for key in files:

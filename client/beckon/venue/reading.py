@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -145,7 +146,7 @@ class VenueFile:
         if is_escaped:
             return match[0][1:]
         try:
-            path = self.path.parent / os.path.expanduser(name)
+            path = _secret_file(self.path, name)
             value = path.read_text("utf-8-sig").rstrip("\r\n") if is_file else os.environ[name]
         except KeyError:
             raise self._error(node, f"there is no environment variable {quoted(name)}") from None
@@ -158,6 +159,26 @@ class VenueFile:
 
     def _error(self, node: yaml.Node, cause: str) -> InputError:
         return InputError(f"{self.path}:{node.start_mark.line + 1}: {cause}")
+
+
+def contents_of(path: Path) -> list[bytes | None]:
+    """A venue file's bytes, and those of each file that it takes a secret from."""
+    written = _bytes_of(path)
+    secrets = _SECRET.findall((written or b"").decode(errors="replace"))
+    names = dict.fromkeys(name for _, is_file, name in secrets if is_file)
+    return [written, *(_bytes_of(_secret_file(path, name)) for name in names)]
+
+
+def _bytes_of(path: Path) -> bytes | None:
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(_MOST_BYTES + 1)
+    return None
+
+
+def _secret_file(venue_file: Path, name: str) -> Path:
+    return venue_file.parent / os.path.expanduser(name)
 
 
 def _child(node: yaml.Node, step: str | int) -> tuple[yaml.Node, yaml.Node] | None:

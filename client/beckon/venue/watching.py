@@ -14,7 +14,7 @@ from beckon.tasks import first_of
 from beckon.venue.gateway import WHOLE, Gateway, Shard
 from beckon.venue.metrics import metrics_app
 from beckon.venue.page.app import page_app
-from beckon.venue.reading import VenueFile
+from beckon.venue.reading import VenueFile, contents_of
 from beckon.venue.schema import Server, Venue
 from beckon.web import serving
 from beckon_backend.errors import BeckonError, ServerError
@@ -63,7 +63,7 @@ async def watch(
     announce: Callable[[Gateway, str], None],
 ) -> None:
     """Until it is cancelled."""
-    seen = _contents(path)
+    seen = contents_of(path)
     first, _ = await read_venue(path)
     renewal = Renewal(first.server.pack or DEFAULT_PACK)
     async with AsyncExitStack() as stack:
@@ -93,12 +93,12 @@ async def watch(
         await first_of(_follow(path, seen, take_edit), *renewing)
 
 
-async def _follow(path: Path, taken: bytes | None, take: Callable[[], Awaitable[None]]) -> None:
+async def _follow(path: Path, taken: object, take: Callable[[], Awaitable[None]]) -> None:
     """A file that is still being written could pass for a whole one, so it must be seen twice."""
     seen = taken
     while True:
         await asyncio.sleep(_READS_EVERY_S)
-        before, seen = seen, await asyncio.to_thread(_contents, path)
+        before, seen = seen, await asyncio.to_thread(contents_of, path)
         if seen == before != taken:
             taken = seen
             await take()
@@ -113,9 +113,3 @@ def _needing_restart(first: Venue, now: Venue) -> str | None:
     }
     names = " and the ".join(name for name, has_changed in changed.items() if has_changed)
     return f"The change to the {names} takes effect at the next start." if names else None
-
-
-def _contents(path: Path) -> bytes | None:
-    with suppress(OSError), path.open("rb") as file:
-        return file.read(2**22)
-    return None
