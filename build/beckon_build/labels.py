@@ -14,6 +14,8 @@ POSES = {
 }
 IDLE = "no_gesture"
 BACKGROUND = "background"
+UNNAMED = "unnamed"
+"""A generated hand. It is posing, and belongs to no class."""
 
 # Shapes that must fire nothing are classes of their own, which also widens the embedding.
 CLASSES = (

@@ -11,6 +11,9 @@ from beckon_build.detector_examples import patch_target
 from beckon_build.labels import CLASSES, IDLE, classes_of
 from beckon_build.windows import CANVAS_PX, LOOK, WINDOW_PX, ZOOM, Windows
 
+_GENERATED_SHARE = 0.15
+"""Without them the locator knows only the photos' poses, and frames a taught one badly."""
+
 
 class ClassifierExamples:
     def __init__(self, dataset: Dataset) -> None:
@@ -44,7 +47,8 @@ class LocatorExamples:
 
     def __call__(self, rng: Random) -> tuple[Pixels, Floats]:
         """A YUV window and its map, as the detector's is. An idle hand is not to be found."""
-        drawn = self.windows.draw(rng)
+        is_generated = rng.random() < _GENERATED_SHARE
+        drawn = self.windows.generated(rng) if is_generated else self.windows.draw(rng)
         while drawn.label == "other":  # which may be idle, or may not
             drawn = self.windows.draw(rng)
         hands = [(box, False) for box in drawn.others if box != drawn.box and box.size < CANVAS_PX]

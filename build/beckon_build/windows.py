@@ -7,6 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 import cv2
+import numpy as np
 
 from beckon_backend.geometry import Box
 from beckon_backend.picture import Picture, Pixels
@@ -29,8 +30,10 @@ from beckon_build.dataset import (
     scene_pixels,
 )
 from beckon_build.degrade import record, relight, sharpen, smear
-from beckon_build.labels import BACKGROUND, IDLE, NOT_POSING, UPRIGHT_ONLY, classes_of
+from beckon_build.labels import BACKGROUND, IDLE, NOT_POSING, UNNAMED, UPRIGHT_ONLY, classes_of
+from beckon_build.mannequin import draw_hand
 from beckon_build.sampling import Sampler
+from beckon_build.skeleton import any_pose
 
 WINDOW_PX = 80
 CANVAS_PX = 84
@@ -113,6 +116,19 @@ class Windows:
     def hosted(self, rng: Random, crop: Crop) -> Drawn:
         return self._on_a_host(rng, crop_pixels(crop), crop.label, 0)
 
+    def generated(self, rng: Random) -> Drawn:
+        """A hand of any shape, in the colour of a real one."""
+        (centre, size), real = (
+            self._aim(rng),
+            crop_pixels(rng.choice(self.sampler.dataset.crops))[0],
+        )
+        height, width = real.shape[:2]
+        middle = real[height * 3 // 8 : height * 3 // 4 + 1, width // 3 : width * 2 // 3 + 1]
+        skin = np.array(cv2.mean(middle)[:3]) * rng.uniform(0.9, 1.15)
+        host = self._host(rng, UNNAMED, centre, size, random_tilt(rng))
+        canvas, box = draw_hand(rng, host, any_pose(rng), centre, size, skin)
+        return Drawn(canvas, UNNAMED, box)
+
     def _transplant(self, rng: Random) -> Drawn:
         return self.hosted(rng, rng.choice(self.sampler.dataset.crops))
 
@@ -122,6 +138,13 @@ class Windows:
 
     def _on_a_host(self, rng: Random, crop: Pyramid, label: str, turn: float) -> Drawn:
         (centre, size), tilt = self._aim(rng), random_tilt(rng)
+        host = self._host(rng, label, centre, size, tilt)
+        canvas, box = transplant(rng, host, crop, centre, size, tilt + turn)
+        return Drawn(canvas, label, box)
+
+    def _host(
+        self, rng: Random, label: str, centre: tuple[float, float], size: float, tilt: float
+    ) -> Pixels:
         scene, place = self.sampler.host(rng, label)
         # A host that is a little small keeps its painted-out hand behind the new one.
         scale = size / place.size * rng.uniform(0.7, 1.0)
@@ -130,8 +153,7 @@ class Windows:
         if rng.random() < 0.15:
             background = self.sampler.background(rng)
             host = random_view(rng, background, CANVAS_PX, log_uniform(rng, 0.3, 1.5))
-        canvas, box = transplant(rng, host, crop, centre, size, tilt + turn)
-        return Drawn(canvas, label, box)
+        return host
 
     def _real(self, rng: Random) -> Drawn:
         scene, hand = self.sampler.hand(rng)

@@ -59,6 +59,12 @@ class Hold:
         """How far the classifier and the locator together believe in it."""
         return self.sighting.activity * self.backing
 
+    @property
+    def is_flickering(self) -> bool:
+        """Whether a look has named a taught pose in the midst of a built-in one."""
+        leader, named = self.activation.leader, int(self.sighting.scores.argmax())
+        return named in self._new_poses and leader is not None and leader not in self._new_poses
+
     def owns(self, hand: Candidate) -> bool:
         """Whether that is the hand being followed, or a mere part of it."""
         is_part = hand.box.share_inside(self.box) > 0.6 and hand.score < self.evidence

@@ -41,6 +41,11 @@ def softmax(logits: Floats) -> Floats:
     return shares
 
 
+def opinions(classes: Floats) -> Floats:
+    """Each class's score, and then a power of it that is near 0 unless it is all but certain."""
+    return np.concatenate([classes, classes**8], axis=-1)
+
+
 def squared_distances(points: Floats, others: Floats) -> Floats:
     squares = (points**2).sum(axis=1)[:, None] + (others**2).sum(axis=1)
     distances: Floats = np.maximum(squares - 2 * points @ others.T, 0)
@@ -92,7 +97,7 @@ class Learnt:
 
     Attributes:
         to_shapes: From the classifier's embedding to what `poses` and `pose_veto` read.
-        to_leanings: From the classifier's own scores to what they add to the logits of `poses`.
+        to_leanings: From the classifier's `opinions` to what they add to the logits of `poses`.
         to_outlines: From the embedding to the few numbers by which `moves` follows a hand's shape.
         moves, move_veto: They read a hand's recent past, with and without its shape.
     """
@@ -134,7 +139,7 @@ class Learnt:
         if self.to_shapes is None:
             return np.ones((len(embeddings), 1))
         shapes = self.to_shapes(embeddings)
-        leaning = self.to_leanings(classes) if self.to_leanings else 0
+        leaning = self.to_leanings(opinions(classes)) if self.to_leanings else 0
         shares = self.poses(shapes, leaning) if self.poses else np.ones((len(shapes), 1))
         return shares * self.pose_veto(shapes)[:, None] if self.pose_veto else shares
 

@@ -128,7 +128,7 @@ class Watcher:
         pose = int(hold.sighting.scores.argmax())
         if track.movement.gate.is_open or track.movement.precedence.explains(pose, time_s):
             return True
-        if pose not in self._preludes:
+        if pose not in self._preludes or hold.is_flickering:
             return False
         has_moved = hold.has_arrived or track.movement.pursuit.is_stirring(time_s)
         return has_moved and time_s - hold.still_since_s < self._settles_s

@@ -44,6 +44,8 @@ class Learner:
         poses, mirrored = _labels(self._held), mirror_images(self._held)
         new = [own for own in self._moving if own.label not in base.labels]
         preludes = [*base.motion.preludes, *(pose for own in new for pose in usual_poses(own, 0))]
+        # An idle hand passes through many shapes, so a new pose must be kept a little longer.
+        preludes += [pose for pose in poses if pose not in base.labels]
         changed = {
             "labels": list(dict.fromkeys([*base.labels, *_labels(self.lessons)])),
             "motion": base.motion.model_copy(update={"preludes": list(dict.fromkeys(preludes))}),
@@ -59,7 +61,7 @@ class Learner:
         learnt = Learnt(
             to_shapes=to_shapes,
             poses=self._poses,
-            to_leanings=self.pose_course.leanings(self._held) if self._poses else None,
+            to_leanings=self.pose_course.leanings(self._poses, self._held) if self._poses else None,
             pose_veto=pose_veto,
             to_outlines=course.to_outlines,
             moves=self._moves,

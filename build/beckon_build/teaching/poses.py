@@ -8,17 +8,19 @@ import numpy as np
 
 from beckon_backend.manifest import StreamingManifest
 from beckon_backend.picture import Floats
-from beckon_backend.taught import Perceptron, Projection
+from beckon_backend.taught import Perceptron, Projection, opinions
 from beckon_build.labels import BACKGROUND, IDLE
 from beckon_build.teaching.fitting import Rows, Schedule, fit_perceptron
 from beckon_build.teaching.lessons import WELL_AIMED_VIEWS, Example, Lesson, Site
 from beckon_build.teaching.reference import Reference
 
-_SCHEDULE = Schedule(width=192, steps=1500, noise=0.6, decay=0.5)
+_SCHEDULE = Schedule(width=192, steps=1500, noise=0.85, decay=0.5)
 _WEIGHT, _SITE_WEIGHT = 0.5, 0.2
 """Of one taught pose, and of a site's footage, beside the whole reference."""
-_NEW_ODDS, _CLUTTER_ODDS = 3.0, 0.012
-_USUALLY, _HARDLY = 0.3, 0.05
+_NEW_LEANING, _CLUTTER_LEANING, _SURE_LEANING, _LEAST_LEANING = 1.3, -4.6, -4.0, -1.5
+"""Added to the logarithm of a taught pose's odds."""
+_MOST_LOST = 0.01
+_USUAL_SCORE = 0.97
 _IMAGINED = 4000
 _SAME_ABOVE, _SAME_WITHIN = 0.6, 0.47
 _TELLING_AXES = 32
@@ -52,18 +54,25 @@ class PoseCourse:
             parts.append(Rows.of(np.array(self.site.shapes), 0, _SITE_WEIGHT))
         return fit_perceptron(Rows.joined(parts), 1 + len(lessons), _SCHEDULE)
 
-    def leanings(self, lessons: Sequence[Lesson]) -> Projection:
-        """The classifier is to be believed when it sees clutter, or a built-in pose that it has
-        seldom seen in the lesson."""
-        manifest, odds = self.manifest, np.ones((len(self.manifest.classes), 1 + len(lessons)))
-        is_firing = np.array([label is not None for label in manifest.classes.values()])
+    def leanings(self, poses: Perceptron, lessons: Sequence[Lesson]) -> Projection:
+        """The classifier is believed when it sees clutter, or is quite sure of a built-in pose.
+
+        It is believed sooner of a pose whose own hands the taught one would take.
+        """
+        manifest, reference = self.manifest, self.reference
+        seen, sure = np.zeros((2, len(manifest.classes), 1 + len(lessons)))
+        seen[list(manifest.classes).index(manifest.background_class), 1:] = _CLUTTER_LEANING
+        firing = {index for index, label in enumerate(manifest.classes.values()) if label}
+        shares = np.log(poses(reference.shapes) + 1e-12)
         for target, lesson in enumerate(lessons, 1):
-            own = np.where(is_firing, (_scores(lesson) / _USUALLY).clip(_HARDLY, 1) ** 2, 1)
-            own[list(manifest.classes).index(manifest.background_class)] = _CLUTTER_ODDS
-            own[self.classes_taken(lesson)] = 1
             # A new pose has further tests to pass, which `Hold` sets.
-            odds[:, target] = own * (1 if lesson.label in manifest.labels else _NEW_ODDS)
-        return Projection(np.log(odds), np.zeros(odds.shape[1]))
+            seen[:, target] += 0 if lesson.label in manifest.labels else _NEW_LEANING
+            for index in firing.intersection(reference.classes) - {*self.classes_taken(lesson)}:
+                own = shares[reference.classes == index]
+                lead = np.quantile(own[:, target] - own[:, 0], 1 - _MOST_LOST)
+                seen[index, target] = np.clip(-lead, _LEAST_LEANING, seen[index, target])
+                sure[index, target] = _SURE_LEANING
+        return Projection(np.vstack([seen, sure]), np.zeros(1 + len(lessons)))
 
     def classes_taken(self, lesson: Lesson) -> list[int]:
         """The classifier's classes that are this very pose, by name or by every appearance."""
@@ -89,7 +98,8 @@ class PoseCourse:
     def verdict(self, poses: Perceptron, lessons: list[Lesson], example: Example) -> str | None:
         """What a camera would most likely call it."""
         shares = poses(
-            example.shapes[:WELL_AIMED_VIEWS, 0], self.leanings(lessons)(example.scores)
+            example.shapes[:WELL_AIMED_VIEWS, 0],
+            self.leanings(poses, lessons)(opinions(example.scores)),
         ).mean(axis=0)
         scores = (
             shares[0] * example.scores @ self.manifest.to_labels(self.manifest.classes.values())
@@ -102,7 +112,8 @@ class PoseCourse:
 
     def losses(self, poses: Perceptron, lessons: list[Lesson]) -> dict[tuple[str, str], float]:
         """For a built-in pose and a taught one, the share of the first that goes to the second."""
-        leanings = self.leanings(lessons).axes[self.reference.classes]
+        usual = opinions(_USUAL_SCORE * np.eye(len(self.manifest.classes)))
+        leanings = self.leanings(poses, lessons)(usual)[self.reference.classes]
         winners = poses(self.reference.shapes, leanings).argmax(axis=1)
         owners = np.array(list(self.manifest.classes.values()))[self.reference.classes]
         return {

@@ -1,20 +1,23 @@
 """Servers and the proxy fail, one after another, under eight cameras whose gestures are known."""
 
 import math
+import shutil
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 
+from beckon_backend.pack import Pack
 from beckon_loadtest import rig
 from beckon_loadtest.drills import Verdict
 from beckon_loadtest.drills.site import FIRES_AT_S, POSE_EVERY_S, POSES, Site, deployed
 
-FAULTS = ("kill", "stub", "freeze", "hang", "proxy", "add", "drain")
+FAULTS = ("kill", "stub", "freeze", "hang", "proxy", "pack", "add", "drain")
 _CAMERAS = [f"camera{number}" for number in range(8)]
 _KILL_S, _FREEZE_S, _UNBROKEN_S = 5.0, 10.0, 1.0
 _POLLS_EVERY_S, _AFTERMATH_S = 0.1, 2 * POSE_EVERY_S
@@ -23,14 +26,16 @@ _POSE_SPANS_S = (-0.7, 0.6)
 
 
 def drill(deploy: Path, faults: Collection[str] = FAULTS) -> Iterator[Verdict]:
-    with deployed(deploy, [()] * 3, running=2) as site:
-        chaos = _Chaos(site)
-        yield from (getattr(chaos, fault)() for fault in FAULTS if fault in faults)
+    with TemporaryDirectory(prefix="beckon-pack-") as scratch:
+        (link := Path(scratch, "live")).symlink_to(Pack.open().folder)
+        with deployed(deploy, [[f"--pack={link}"]] * 3, running=2) as site:
+            chaos = _Chaos(site, link)
+            yield from (getattr(chaos, fault)() for fault in FAULTS if fault in faults)
 
 
 class _Chaos:
-    def __init__(self, site: Site) -> None:
-        self._site, self._gateway = site, site.start_gateway(_CAMERAS)
+    def __init__(self, site: Site, pack_link: Path) -> None:
+        self._site, self._gateway, self._pack_link = site, site.start_gateway(_CAMERAS), pack_link
         self._running = site.servers[:2]
         rig.wait_for(lambda: all(map(site.events, _CAMERAS)), "the first gestures")
 
@@ -64,6 +69,20 @@ class _Chaos:
             self._site.proxy.start()
 
         return self._trial("restart the proxy", None, restart, _KILL_S, _CAMERAS)
+
+    def pack(self) -> Verdict:
+        """On every server at once, so that no camera has another to go to."""
+        link = self._pack_link
+
+        def change() -> None:
+            copy = shutil.copytree(link, link.with_name("copy"))
+            (pointer := link.with_name("next")).symlink_to(copy)
+            pointer.replace(link)
+
+        def is_taken() -> bool:
+            return all("the new pack is being served" in own.said() for own in self._running)
+
+        return self._trial("change the pack", None, change, _KILL_S, _CAMERAS, is_taken)
 
     def add(self) -> Verdict:
         def start() -> None:
