@@ -173,12 +173,14 @@ class TaughtMove(Strict):
     Attributes:
         lasts_s: How long it has usually been under way when it fires.
         trusted_belief: Below this belief of the follower's in the hand, the gesture's odds fall.
+        is_a: A built-in moving gesture that it is a kind of, and is doubted without.
         ends_in: Poses that it leaves the hand in, and that do not fire for that.
     """
 
     label: str
     lasts_s: _Seconds
     trusted_belief: Annotated[float, Field(gt=0, le=1)]
+    is_a: str | None = None
     ends_in: list[str] = Field(default_factory=list)
 
 
@@ -223,7 +225,7 @@ class StreamingManifest(Strict):
             raise ValueError("labels must list, once each, the labels that classes count for")
         if not {*self.motion.preludes, *self.motion.odds} <= set(self.labels):
             raise ValueError("motion.preludes or motion.odds names what is not one of labels")
-        ends = (pose for move in taught.moves for pose in move.ends_in)
+        ends = (own for move in taught.moves for own in (*move.ends_in, move.is_a) if own)
         if not {*taught.waits_s, *taught.mirrored, *taught.mirrored.values(), *ends} <= counted:
             raise ValueError("taught names what is not one of labels")
         if NO_GESTURE in self.labels:

@@ -23,6 +23,8 @@ _MOVED_HANDS, _MOVED_WITHIN_S = 0.3, 0.8
 _READ_ABOVE = 0.45
 _VOUCHED_ODDS = 6.0
 """Of a taught gesture, once the head has named a built-in one that it overlaps."""
+_UNVOUCHED_ODDS = 0.02
+"""Of one that is a kind of built-in gesture, while the head sees nothing of that."""
 _READ_LOWERED_S = 0.6
 """A wide circle ends with the arm hanging."""
 
@@ -97,7 +99,7 @@ class MotionReader:
         self._ages_s = np.arange(motion.steps, -1, -1) / motion.step_hz
         self._odds, self._outshone_odds = odds_of(sensitivity), manifest.search.outshone_odds
         self._priors = np.array([motion.odds.get(name or "", 1.0) for name in motion.classes])
-        self._to_labels = manifest.to_labels(motion.classes)
+        self._labels, self._to_labels = manifest.labels, manifest.to_labels(motion.classes)
         self._learnt, self._taught = manifest.learnt, (manifest.taught or Taught()).moves
         self._taught_to_labels = manifest.to_labels(move.label for move in self._taught)
 
@@ -140,6 +142,8 @@ class MotionReader:
         if taught.any():
             likeliest = self._taught[int(taught.argmax())]
             trust = movement.pursuit.trust(likeliest.trusted_belief)
+            if likeliest.is_a and not movement.gate.is_open:
+                trust *= min(scores[self._labels.index(likeliest.is_a)] + _UNVOUCHED_ODDS, 1)
             odds *= _VOUCHED_ODDS if movement.precedence.is_waiting else trust
             taught = taught * reweighing(min(float(taught.sum()), 1 - 1e-6), odds)
             # One or the other: were they to share the score, neither would lead enough to fire.

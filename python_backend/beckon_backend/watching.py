@@ -38,7 +38,9 @@ class Watcher:
         self._tracker = Tracker(manifest, sensitivity, allows, follows)
         self._reader = MotionReader(manifest, sensitivity)
         self._shapes = ShapeFollower(manifest, sensitivity)
-        self._preludes = {manifest.labels.index(label) for label in motion.preludes if follows}
+        # An idle hand passes through many shapes, so a newly taught one must be kept as long.
+        waiting = (*motion.preludes, *manifest.new_poses) if follows else ()
+        self._preludes = set(map(manifest.labels.index, waiting))
         self._follows, self._search, self._settles_s = follows, manifest.search, motion.settles_s
         self.clock = Clock(manifest.search.look_hz, manifest.search.looks_per_glance)
         self.size = (0, 0)

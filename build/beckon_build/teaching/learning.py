@@ -44,8 +44,6 @@ class Learner:
         poses, mirrored = _labels(self._held), mirror_images(self._held)
         new = [own for own in self._moving if own.label not in base.labels]
         preludes = [*base.motion.preludes, *(pose for own in new for pose in usual_poses(own, 0))]
-        # An idle hand passes through many shapes, so a new pose must be kept a little longer.
-        preludes += [pose for pose in poses if pose not in base.labels]
         changed = {
             "labels": list(dict.fromkeys([*base.labels, *_labels(self.lessons)])),
             "motion": base.motion.model_copy(update={"preludes": list(dict.fromkeys(preludes))}),

@@ -27,14 +27,15 @@ from beckon_build.teaching.variations import Piece, Variations, pasts
 _SCHEDULE = Schedule(width=96, steps=2400, noise=0.08, decay=0.15)
 _ACTS, _ACT_S = 100, 40.0
 _VARIATIONS = 500
-_WEIGHT, _NEAR_MISS_WEIGHT, _SITE_WEIGHT = 0.1, 0.25, 0.2
+_WEIGHTS = {"path": 0.15, "change": 0.4}
+_NEAR_MISS_WEIGHT, _SITE_WEIGHT = 0.25, 0.2
 _NOT_BEFORE, _DUE = 0.55, 0.85
 """Shares of the gesture: until the first it must not be named, and from the second it must."""
 _LEAST_SEEN = 0.6
 _LINGERS_STEPS, _OVER_STEPS = 4, 12
 _COMMON_AXES, _OWN_AXES, _OUTLINE_SCALE = 14, 4, 0.15
 _ONE_WAY, _ROUND = 0.35, 0.5
-_OVERLAPS_ABOVE = 0.2
+_OVERLAPS_ABOVE, _IS_A_ABOVE = 0.2, 0.65
 _WAIT_MARGIN_S, _LONGEST_WAIT_S = 0.4, 2.0
 _LEAST_TRUSTED = {"path": 0.58, "change": 0.45}
 
@@ -95,7 +96,7 @@ class MoveCourse:
         parts = [self._others] if self._others else []
         for target, lesson in enumerate(lessons, 1):
             hits, misses = zip(*(self._drawn[own] for own in lesson.examples), strict=True)
-            parts.append(Rows.of(np.concatenate(hits), target, _WEIGHT))
+            parts.append(Rows.of(np.concatenate(hits), target, _WEIGHTS[lesson.kind]))
             parts.append(Rows.of(np.concatenate(misses), 0, _NEAR_MISS_WEIGHT))
         if trails := [self.with_shapes(trail) for trail in self._site.trails]:
             windows = [summarise(pasts(steps, np.arange(len(steps)))) for steps in trails]
@@ -136,6 +137,7 @@ class MoveCourse:
                     trusted_belief=round(
                         float(np.clip(belief, _LEAST_TRUSTED[lesson.kind], TRUSTED_BELIEF)), 2
                     ),
+                    is_a=next(iter(overlaps(lesson, _IS_A_ABOVE)), None),
                     ends_in=usual_poses(lesson, 1) if lesson.kind == "change" else [],
                 )
             )
@@ -215,10 +217,10 @@ class MoveCourse:
         return np.array(self._rng.sample(steps.tolist(), min(count, len(steps))), int)
 
 
-def overlaps(lesson: Lesson) -> list[str]:
-    """The built-in moving gestures that its examples fire."""
+def overlaps(lesson: Lesson, share: float = _OVERLAPS_ABOVE) -> list[str]:
+    """The built-in moving gestures that such a share of its examples fire."""
     fired = Counter(name for own in lesson.examples for name in dict(own.facts.fired))
-    least = _OVERLAPS_ABOVE * len(lesson.examples)
+    least = share * len(lesson.examples)
     return [name for name, count in fired.items() if count >= least and name != lesson.label]
 
 
