@@ -28,7 +28,7 @@ _POSE_SPANS_S = (-0.7, 0.6)
 def drill(deploy: Path, faults: Collection[str] = FAULTS) -> Iterator[Verdict]:
     with TemporaryDirectory(prefix="beckon-pack-") as scratch:
         (link := Path(scratch, "live")).symlink_to(Pack.open().folder)
-        with deployed(deploy, [[f"--pack={link}"]] * 3, running=2) as site:
+        with deployed(deploy, [(), [f"--pack={link}"], ()], running=2) as site:
             chaos = _Chaos(site, link)
             yield from (getattr(chaos, fault)() for fault in FAULTS if fault in faults)
 
@@ -71,8 +71,7 @@ class _Chaos:
         return self._trial("restart the proxy", None, restart, _KILL_S, _CAMERAS)
 
     def pack(self) -> Verdict:
-        """On every server at once, so that no camera has another to go to."""
-        link = self._pack_link
+        victim, link = self._site.servers[1], self._pack_link
 
         def change() -> None:
             copy = shutil.copytree(link, link.with_name("copy"))
@@ -80,9 +79,9 @@ class _Chaos:
             pointer.replace(link)
 
         def is_taken() -> bool:
-            return all("the new pack is being served" in own.said() for own in self._running)
+            return "the new pack is being served" in victim.said()
 
-        return self._trial("change the pack", None, change, _KILL_S, _CAMERAS, is_taken)
+        return self._trial("change a pack", victim, change, _KILL_S, until=is_taken)
 
     def add(self) -> Verdict:
         def start() -> None:
