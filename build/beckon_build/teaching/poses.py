@@ -17,7 +17,7 @@ from beckon_build.teaching.reference import Reference
 _SCHEDULE = Schedule(width=192, steps=1500, noise=0.85, decay=0.5)
 _WEIGHT, _SITE_WEIGHT = 0.5, 0.2
 """Of one taught pose, and of a site's footage, beside the whole reference."""
-_NEW_LEANING, _CLUTTER_LEANING, _SURE_LEANING, _LEAST_LEANING = 1.3, -4.6, -4.0, -1.5
+_NEW_LEANING, _CLUTTER_LEANING, _SURE_LEANING, _LEAST_LEANING = 1.3, -4.6, -5.5, -1.5
 """Added to the logarithm of a taught pose's odds."""
 _MOST_LOST = 0.01
 _USUAL_SCORE = 0.97
