@@ -62,7 +62,9 @@ def test_a_hung_stub_makes_the_server_unready_until_it_is_replaced(server, tmp_p
         assert not stub.is_running()
         assert rig.figures(own.metrics_url, "beckon_server_restarts_total") == {"": 1}
     lines = [json.loads(line) for line in own.said().splitlines()]
-    assert any(line["level"] == "warning" and "hung" in line["message"] for line in lines)
+    warnings = " ".join(line["message"] for line in lines if line["level"] == "warning")
+    # A probe that lands on that stub fails before its heartbeat is missed.
+    assert re.search(r"being replaced: .*(it has hung|is not healthy)", warnings)
 
 
 def test_a_full_server_is_passed_over_and_two_refuse_by_name(server, tmp_path):
