@@ -6,10 +6,11 @@ import re
 import shutil
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from google.protobuf import text_format
-from safetensors.torch import load_file, save_file
+from onnx.compose import add_prefix
 from tritonclient.grpc import model_config_pb2
 
 from beckon import Client
@@ -24,6 +25,7 @@ from beckon_build.engines.tensorrt import program_of
 from clips import assert_same_events
 from serving import ROOT, beckon, metric, running_server
 
+KEPT = {"rename_inputs": False, "rename_outputs": False}
 no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")
 
 
@@ -142,9 +144,7 @@ def test_each_network_exports_with_a_free_batch(pack):
 
 def test_weights_that_are_not_the_packs_are_refused_and_nothing_is_left(tmp_path):
     pack = shutil.copytree(Pack.open().folder, tmp_path / "pack")
-    weights = load_file(pack / "weights.safetensors")
-    weights["locator.head.bias"] += 0.05
-    save_file(weights, pack / "weights.safetensors")
+    onnx.save(add_prefix(onnx.load(pack / "locator.onnx"), "other.", **KEPT), pack / "locator.onnx")
     done = beckon("export", pack, "--target", "torchscript", "--out", tmp_path / "out")
     assert done.returncode == 1
     assert "the exported locator is not the pack's" in done.stderr

@@ -223,6 +223,8 @@ def test_a_real_pose_over_rtsp_reaches_a_subscriber_once(data, rtsp, broker, tmp
             wait_for_readers(rtsp, 1)
             camera.play(turns=1)
             eventually(lambda: gateway.by_camera("frames_sent_total").get("door", 0) > 100)
+            assert rig.figures(gateway.metrics_url, "beckon_server_working") == {"": 1}
+            assert rig.figures(gateway.metrics_url, "beckon_live_cameras") == {"": 1}
         assert gateway.process.returncode == 0
     [(event, _)] = subscriber.events()
     assert (event["gesture"], [event["id"]]) == ("ok", [own.id for own in journalled(gateway)])

@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import load_file
 
 import clips
 from beckon import InputError
@@ -19,10 +18,8 @@ from beckon_backend.picture import Picture
 from beckon_backend.runtime import load_networks
 from beckon_build.arms import read_arms
 from beckon_build.dataset import Dataset
-from beckon_build.head import MotionHead
-from beckon_build.networks import Classifier, Follower, Locator
+from beckon_build.engines.modules import streaming_network
 from beckon_build.recipe import Recipe, train_pack
-from beckon_build.scout import Scout
 from beckon_build.windows import for_classifier
 from serving import beckon
 
@@ -122,14 +119,16 @@ def test_an_interrupted_run_resumes_to_the_very_weights_of_an_unbroken_one(folde
 
     train_pack(folder, tmp_path / "broken", Recipe(6), finish)
     assert starts == {"detector": 9, "classifier": 4} | dict.fromkeys(
-        ("locator", "follower", "spotter", "scout", "motion_head"), 0
+        ("locator", "describer", "follower", "spotter", "scout", "motion_head"), 0
     )
     options = ["--data", folder, "--steps", 6, "--backbone", "none"]
     assert beckon("train", *options, "--out", tmp_path / "whole").returncode == 0
     broken, whole = (
-        load_file(tmp_path / name / "weights.safetensors") for name in ("broken", "whole")
+        {file.name: file.read_bytes() for file in (tmp_path / name).glob("*.onnx")}
+        for name in ("broken", "whole")
     )
-    assert all(torch.equal(broken[name], whole[name]) for name in whole)
+    assert broken == whole
+    assert len(whole) == 6
     load_networks(Pack.open(tmp_path / "whole"))
 
 
@@ -150,25 +149,18 @@ def test_an_index_as_people_save_it_is_the_same_index(folder, tmp_path):
     assert hands[0] == hands[1]
 
 
-NETWORKS = {"detector": Scout, "locator": Locator, "classifier": Classifier}
-NETWORKS |= {"follower": Follower, "motion_head": MotionHead}
-
-
-@pytest.mark.parametrize(("name", "network"), NETWORKS.items())
-def test_the_shipped_onnx_and_pytorch_weights_are_one_network(name, network):
+@pytest.mark.parametrize("name", Pack.open().manifest.all_networks)
+def test_each_shipped_network_can_be_had_back_in_pytorch(name):
     pack, square = Pack.open(), clips.Box(188, 80, 288, 180)
     picture, past = (Picture.from_bgr(clips.FIGURE.frame(t)[:352]) for t in (1.5, 0.7))
-    shape = pack.manifest.networks[name].shape
+    shape = pack.manifest.all_networks[name].shape
     batch = {
         "detector": picture.reduced(1, past),
         "follower": picture.window(square, pack.manifest.geometry.follow_px, past),
         "motion_head": np.random.default_rng(0).random(np.abs(shape), np.float32),
     }.get(name, picture.window(square, pack.manifest.geometry.window_px))[None]
-    module = torch.nn.ModuleDict({name: network()}).eval()
-    weights = load_file(pack.folder / "weights.safetensors")
-    module.load_state_dict({key: value for key, value in weights.items() if key.startswith(name)})
     with torch.inference_mode():
-        outputs = module[name](torch.from_numpy(batch))
+        outputs = streaming_network(pack, name)(torch.from_numpy(batch))
     outputs = outputs if isinstance(outputs, tuple) else [outputs]
-    for ours, theirs in zip(outputs, load_networks(pack)(name, batch), strict=True):
+    for ours, theirs in zip(outputs, load_networks(pack, [name])(name, batch), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-3)

@@ -10,8 +10,6 @@ from torch import Tensor, nn
 from beckon_backend.errors import InputError
 
 CHANNELS, STRIDE = 128, 32
-MIDDLE_CHANNELS, MIDDLE_STRIDE = 96, 16
-_MIDDLE_BLOCKS = 4
 
 
 def _unit(
@@ -74,26 +72,22 @@ class Backbone(nn.Module):
             nn.Sequential(_Bottleneck(96, CHANNELS, 6, 3, 3, stride=2)),
         )
 
-    def forward(self, stem: Tensor) -> tuple[Tensor, Tensor]:
-        """Those features, and the ones midway through the third stage."""
-        first, second, third, last = self.blocks
-        assert isinstance(third, nn.Sequential)
-        middle = third[:_MIDDLE_BLOCKS](second(first(self.bn1(stem).relu_())))
-        return last(third[_MIDDLE_BLOCKS:](middle)), middle
+    def forward(self, stem: Tensor) -> Tensor:
+        features: Tensor = self.blocks(self.bn1(stem).relu_())
+        return features
 
     def freeze_first_layers(self) -> None:
         """They settle early, and their large maps are a good part of each step's cost."""
         for layers in (self.conv_stem, self.bn1, self.blocks[0]):
             layers.requires_grad_(False)
 
-    def load(self, source: str) -> None:
-        """Take weights from a safetensors file, or from a Hugging Face model of that name."""
-        try:
-            path = (
-                source if Path(source).is_file() else hf_hub_download(source, "model.safetensors")
-            )
-            weights = load_file(path)
-            self.load_state_dict({name: weights[name] for name in self.state_dict()})
-        except Exception as error:  # the hub's, the file's and PyTorch's share no other base
-            cause = str(error).partition("\n")[0]
-            raise InputError(f"{source}: no MobileNetV4-Conv-Small weights: {cause}") from error
+
+def load_pretrained(network: nn.Module, source: str, kind: str) -> None:
+    """Take weights from a safetensors file, or from a Hugging Face model of that name."""
+    try:
+        path = source if Path(source).is_file() else hf_hub_download(source, "model.safetensors")
+        weights = load_file(path)
+        network.load_state_dict({name: weights[name] for name in network.state_dict()})
+    except Exception as error:  # the hub's, the file's and PyTorch's share no other base
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{source}: no {kind} weights: {cause}") from error

@@ -75,11 +75,20 @@ def transplant(
     rng: Random, host: Pixels, crop: Pyramid, centre: tuple[float, float], size: float, tilt: float
 ) -> tuple[Pixels, Box]:
     """Set a crop into a picture with its long side `size`. Returns the picture and box."""
+    return blend_in(rng, host, crop, placing(rng, crop, centre, size, tilt))
+
+
+def placing(
+    rng: Random, crop: Pyramid, centre: tuple[float, float], size: float, tilt: float
+) -> View:
     height, width = crop[0].shape[:2]
-    scale = size / max(height, width)
-    view = View(
-        (width / 2, height / 2), centre, scale, tilt, rng.random() < 0.5, rng.uniform(0.88, 1.12)
-    )
+    scale, mirror = size / max(height, width), rng.random() < 0.5
+    return View((width / 2, height / 2), centre, scale, tilt, mirror, rng.uniform(0.88, 1.12))
+
+
+def blend_in(rng: Random, host: Pixels, crop: Pyramid, view: View) -> tuple[Pixels, Box]:
+    height, width = crop[0].shape[:2]
+    size = view.scale * max(height, width)
     extended = view.render(crop, host.shape, cv2.BORDER_REPLICATE)
     inside = view.render([np.ones((height, width), np.float32)], host.shape, fill=0)
 
@@ -99,16 +108,21 @@ def transplant(
     return cv2.blendLinear(extended, surround, inside, 1 - inside), box
 
 
+def middle_of(crop: Pixels) -> Pixels:
+    """The part that is skin in nearly every pose."""
+    height, width = crop.shape[:2]
+    return crop[height * 3 // 8 : height * 5 // 8 + 1, width * 3 // 8 : width * 5 // 8 + 1]
+
+
 def skin_matte(crop: Pixels) -> Floats | None:
     """The hand's outline, if redness alone plainly gives all of it, fingertips included."""
     redness = cv2.extractChannel(cv2.cvtColor(crop, cv2.COLOR_BGR2YCrCb), 1)
     _, mask = cv2.threshold(redness, 0, 1, cv2.THRESH_BINARY | cv2.THRESH_OTSU)
     height, width = mask.shape
     _, _, across, down = cv2.boundingRect(mask)
-    core = mask[height * 3 // 8 : height * 5 // 8 + 1, width * 3 // 8 : width * 5 // 8 + 1]
     is_plain = (
         0.3 < cv2.mean(mask)[0] < 0.7
-        and cv2.mean(core)[0] > 0.8
+        and cv2.mean(middle_of(mask))[0] > 0.8
         and across > 0.85 * width
         and down > 0.9 * height
         and cv2.mean(redness, mask)[0] - cv2.mean(redness, 1 - mask)[0] > 13

@@ -1,8 +1,8 @@
 """Reads the training data. docs/training.md gives the format."""
 
 import zipfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError, field_validator
 
 from beckon_backend.errors import InputError, describe
 from beckon_backend.geometry import Box
-from beckon_backend.picture import Pixels, halve
+from beckon_backend.picture import Floats, Pixels, halve
 from beckon_build.labels import classes_of
 
 _FOOTAGE_STEP_S = 0.25
@@ -56,6 +56,10 @@ class Crop:
     label: str
 
 
+Marked = Crop | tuple[Scene, Box]
+"""One hand in the photos."""
+
+
 class TaughtHand(BaseModel):
     """As `teacher.py` marks it. Without a direction, the box is only roughly on a hand."""
 
@@ -77,6 +81,7 @@ class Dataset:
         footage: Frames in which nobody poses.
         videos: Those in which nobody makes a moving gesture.
         marked_clips: Runs of their frames, a look apart, in which a teacher has marked the hands.
+        joints: Of the hands that a teacher has marked, in their own pictures' pixels.
     """
 
     scenes: list[Scene]
@@ -84,6 +89,7 @@ class Dataset:
     footage: list[Scene]
     videos: list[Path]
     marked_clips: Sequence[Sequence[MarkedFrame]] = ()
+    joints: Mapping[Marked, Floats] = field(default_factory=dict)
 
     @classmethod
     def open(cls, folder: Path) -> "Dataset":

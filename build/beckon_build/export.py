@@ -4,16 +4,15 @@ from pathlib import Path
 
 import onnx
 from pydantic import JsonValue
-from safetensors.torch import save
-from torch import Tensor, nn
+from torch import nn
 
-from beckon_backend.manifest import Geometry, MotionSettings, StreamingManifest
+from beckon_backend.manifest import DESCRIBER, Geometry, MotionSettings, StreamingManifest
 from beckon_backend.pack import MANIFEST_FILE
+from beckon_build.describer import DESCRIPTION_SIZE
 from beckon_build.head import STEPS
 from beckon_build.labels import BACKGROUND, CLASSES, MOVEMENTS, POSES, WAVE
-from beckon_build.networks import EMBEDDING_SIZE
 from beckon_build.observing import STEP_HZ
-from beckon_build.onnx_files import WEIGHTS_FILE, as_onnx
+from beckon_build.onnx_files import as_onnx, store_smaller
 from beckon_build.pair_examples import FOLLOW_IN_HANDS, FOLLOW_PX
 from beckon_build.windows import WINDOW_PX, ZOOM
 
@@ -27,15 +26,16 @@ def write_pack(
     folder: Path, networks: dict[str, nn.Module], provenance: dict[str, JsonValue]
 ) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    manifest, together = _manifest(provenance), nn.ModuleDict(networks).eval()
-    # Rounded before either file is written, so that the two hold the same network.
-    weights = {name: _halved(tensor) for name, tensor in together.state_dict().items()}
-    together.load_state_dict(weights)
-    (folder / WEIGHTS_FILE).write_bytes(save(weights))
+    manifest = _manifest(provenance)
     for name, network in networks.items():
-        model = as_onnx(network, manifest.networks[name])
-        onnx.save(_stored_halved(model), folder / f"{name}.onnx")
+        write_network(folder, name, network, manifest)
     (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2) + "\n", "utf-8")
+
+
+def write_network(folder: Path, name: str, network: nn.Module, manifest: StreamingManifest) -> None:
+    model = as_onnx(network.eval(), manifest.all_networks[name])
+    store_smaller(model, dict(network.named_parameters()), in_bytes=name == DESCRIBER)
+    onnx.save(model, folder / f"{name}.onnx")
 
 
 def _manifest(provenance: dict[str, JsonValue]) -> StreamingManifest:
@@ -52,29 +52,10 @@ def _manifest(provenance: dict[str, JsonValue]) -> StreamingManifest:
             zoom_in_hands=ZOOM.in_hands,
             follow_px=FOLLOW_PX,
             follow_in_hands=FOLLOW_IN_HANDS,
-            embedding_size=EMBEDDING_SIZE,
+            description_size=DESCRIPTION_SIZE,
         ),
         motion=MotionSettings(
             classes=list(MOVEMENTS), steps=STEPS, step_hz=STEP_HZ, odds=_ODDS, preludes=["palm"]
         ),
         provenance=provenance,
     )
-
-
-def _halved(tensor: Tensor) -> Tensor:
-    return (tensor.half() if tensor.ndim > 1 else tensor).contiguous()
-
-
-def _stored_halved(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Weights are stored in 16 bits, with casts that a runtime does once, as it loads them."""
-    for stored in model.graph.initializer:
-        weights = onnx.numpy_helper.to_array(stored)
-        if weights.ndim > 1 and weights.dtype == "float32":
-            name, halved = stored.name, weights.astype("float16")
-            if (halved == weights).all():
-                stored.CopyFrom(onnx.numpy_helper.from_array(halved, f"{name}.half"))
-                cast = onnx.helper.make_node(
-                    "Cast", [stored.name], [name], to=onnx.TensorProto.FLOAT
-                )
-                model.graph.node.insert(0, cast)
-    return model

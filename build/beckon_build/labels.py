@@ -15,9 +15,9 @@ POSES = {
 IDLE = "no_gesture"
 BACKGROUND = "background"
 UNNAMED = "unnamed"
-"""A generated hand. It is posing, and belongs to no class."""
+"""A generated or a bent hand. It is posing, and belongs to none of the photos' classes."""
 
-# Shapes that must fire nothing are classes of their own, which also widens the embedding.
+# Shapes that must fire nothing are classes of their own.
 CLASSES = (
     *(label for labels in POSES.values() for label in labels),
     *("four", "three", "three2", "two_up", "stop_inverted", "peace_inverted", "two_up_inverted"),
@@ -25,10 +25,20 @@ CLASSES = (
     BACKGROUND,
 )
 
-NOT_POSING = "not_posing"
+FIRING = frozenset(label for labels in POSES.values() for label in labels)
+DESCRIBED = (*CLASSES, UNNAMED)
+"""The describer's classes."""
+_SILENT = tuple(name for name in DESCRIBED if name not in {*FIRING, IDLE, BACKGROUND})
+
+NOT_POSING, ANY_HAND = "not_posing", "any_hand"
+RESEMBLING = {label: f"{pose}_or_{UNNAMED}" for pose, labels in POSES.items() for label in labels}
+"""For a generated hand that comes near to one with that label."""
 AMBIGUOUS = {
     "other": (IDLE, "four", "three", "three2", "two_up"),
     NOT_POSING: (IDLE, BACKGROUND),
+    UNNAMED: _SILENT,
+    ANY_HAND: tuple(name for name in DESCRIBED if name != BACKGROUND),
+    **{RESEMBLING[labels[0]]: (*labels, *_SILENT) for labels in POSES.values()},
 }
 """Labels that only say "one of these classes"."""
 

@@ -1,4 +1,4 @@
-"""Draws a lit, solid hand round any joints, so that the locator meets shapes that no photo has."""
+"""Draws a lit, solid hand round any joints, so that the networks meet shapes that no photo has."""
 
 import math
 from random import Random
@@ -32,8 +32,8 @@ def draw_hand(
     centre: tuple[float, float],
     size: float,
     skin: Floats,
-) -> tuple[Pixels, Box]:
-    """Set it in a picture with its long side `size`. Returns the picture and box."""
+) -> tuple[Pixels, Box, Floats]:
+    """Set it in a picture with its long side `size`. Returns the picture, its box and joints."""
     points, radii, palmward = _solid(rng, joints)
     low, high = ((points + sign * radii[:, None])[:_CUFF, :2] for sign in (-1, 1))
     box = Box(*low.min(axis=0).tolist(), *high.max(axis=0).tolist())
@@ -45,7 +45,8 @@ def draw_hand(
     if rng.random() < 0.5:  # the host has an arm of its own
         matte *= 1 - weights[-1] * np.minimum(along[-1] * rng.uniform(3, 8), 1)
     drawn = cv2.blendLinear(picture.clip(0, 255).astype(np.uint8), host, matte, 1 - matte)
-    return drawn, Box.around(*centre, 1.04 * scale * box.width, 1.04 * scale * box.height)
+    margin = Box.around(*centre, 1.04 * scale * box.width, 1.04 * scale * box.height)
+    return drawn, margin, points[:JOINTS]
 
 
 def _solid(rng: Random, joints: Floats) -> tuple[Floats, Floats, Floats]:

@@ -63,7 +63,7 @@ def _false_poses(
             return
         squares = [snapped(box, LOOK.in_hands, WINDOW_PX) for box in boxes]
         windows = np.stack([picture.window(square, WINDOW_PX) for square in squares])
-        scores, placements, _ = classifier(torch.from_numpy(windows))
+        scores, placements = classifier(torch.from_numpy(windows))
         beliefs = scores[:, :_POSE_CLASSES].sum(1).tolist()
         yield from zip((box.scaled(1 / zoom) for box in boxes), beliefs, strict=True)
         boxes = [

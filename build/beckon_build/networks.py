@@ -11,14 +11,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from beckon_build.backbone import CHANNELS, MIDDLE_CHANNELS, MIDDLE_STRIDE, STRIDE, Backbone
+from beckon_build.backbone import CHANNELS, STRIDE, Backbone, load_pretrained
 from beckon_build.labels import CLASSES
 from beckon_build.windows import LOOK, WINDOW_PX
 
 _NECK_CHANNELS, _BOTTLENECK = 160, 128
 _NECK_SIZE = _NECK_CHANNELS * math.ceil(WINDOW_PX / STRIDE) ** 2
-EMBEDDING_SIZE = _NECK_SIZE + MIDDLE_CHANNELS * math.ceil(WINDOW_PX / MIDDLE_STRIDE) ** 2
-"""The last layers keep little but the classes, so a new pose is told by earlier ones."""
 
 
 def layer(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
@@ -45,7 +43,7 @@ def planes_of(pictures: Tensor) -> Tensor:
     return as_real(pictures.permute(0, 3, 1, 2))
 
 
-class _Normalise(nn.Module):
+class Normalise(nn.Module):
     """Each window is normalised by itself, which takes out exposure and colour casts."""
 
     def __init__(self) -> None:
@@ -162,7 +160,7 @@ class Locator(PatchNetwork):
     def __init__(self, backbone: Backbone | None = None) -> None:
         super().__init__(48, usual_size=(1.0, 1.35))
         layers = (copy.deepcopy(backbone) or Backbone()).requires_grad_()
-        self.normalise = _Normalise()
+        self.normalise = Normalise()
         self.fine = nn.Sequential(layers.conv_stem, layers.bn1, nn.ReLU(), layers.blocks[:2])
         self.coarse = nn.Sequential(layers.blocks[2], layer(96, 64, kernel=1))
         self.merge = layer(64, 48)
@@ -199,6 +197,19 @@ class Follower(PatchNetwork):
         return features
 
 
+class Placer(nn.Linear):
+    """The hand's box in a look's window, as `routing.box_in_window` reads it."""
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__(inputs, 4)
+        nn.init.zeros_(self.weight)
+        centred = -math.log(LOOK.in_hands)
+        self.usual = nn.Buffer(torch.tensor([0, 0, centred - 0.35, centred]), persistent=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return 0.1 * super().forward(features) + self.usual
+
+
 class Classifier(nn.Module):
     """Names the shape in a window and finds the hand's box in it, so it is the tracker too."""
 
@@ -206,30 +217,23 @@ class Classifier(nn.Module):
         super().__init__()
         self.backbone = Backbone()
         if backbone_weights:
-            self.backbone.load(backbone_weights)
+            load_pretrained(self.backbone, backbone_weights, "MobileNetV4-Conv-Small")
         self.neck = nn.Sequential(layer(CHANNELS, _NECK_CHANNELS, kernel=1), nn.Flatten())
         self.embed = nn.Sequential(
             nn.Linear(_NECK_SIZE, _BOTTLENECK, bias=False), nn.BatchNorm1d(_BOTTLENECK)
         )
         self.head = nn.Linear(_BOTTLENECK, len(CLASSES))
-        self.place = nn.Linear(_NECK_SIZE, 4)
-        nn.init.zeros_(self.place.weight)
-        centred = -math.log(LOOK.in_hands)
-        self.usual = nn.Buffer(torch.tensor([0, 0, centred - 0.35, centred]), persistent=False)
-        self.normalise = _Normalise()
+        self.place = Placer(_NECK_SIZE)
+        self.normalise = Normalise()
 
-    def logits(self, windows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def logits(self, windows: Tensor) -> tuple[Tensor, Tensor]:
         weight = self.normalise.for_yuv(self.backbone.conv_stem.weight)
-        last, middle = self.backbone(stem_of(self.normalise(planes_of(windows)), weight))
-        features = self.neck(last)
-        embedding = torch.cat([features, middle.flatten(1)], dim=1)
-        placement = 0.1 * self.place(features) + self.usual
-        return self.head(functional.relu(self.embed(features))), placement, embedding
+        features = self.neck(self.backbone(stem_of(self.normalise(planes_of(windows)), weight)))
+        return self.head(functional.relu(self.embed(features))), self.place(features)
 
-    def forward(self, windows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Class probabilities, the box as `routing.box_in_window` reads it, and the embedding."""
-        logits, placement, embedding = self.logits(windows)
-        return logits.softmax(dim=1), placement, embedding
+    def forward(self, windows: Tensor) -> tuple[Tensor, Tensor]:
+        logits, placement = self.logits(windows)
+        return logits.softmax(dim=1), placement
 
 
 def patch_loss(network: PatchNetwork, pictures: Tensor, target: Tensor) -> Tensor:
@@ -250,13 +254,20 @@ def patch_loss(network: PatchNetwork, pictures: Tensor, target: Tensor) -> Tenso
     return total / (weight * is_hand).sum().clamp(min=1)
 
 
+def class_loss(logits: Tensor, allowed: Tensor) -> Tensor:
+    """For each row, the cross-entropy of the allowed classes taken together, lightly smoothed."""
+    log_scores = logits.log_softmax(dim=1)
+    wrong = -log_scores.masked_fill(allowed == 0, -math.inf).logsumexp(dim=1)
+    return wrong - 0.005 * log_scores.mean(dim=1)
+
+
+def box_loss(placed: Tensor, placement: Tensor) -> Tensor:
+    error = (placed - placement[:, :4]).abs()
+    return placement[:, 4] * (3 * error[:, :2].sum(1) + error[:, 2:].sum(1))
+
+
 def classifier_loss(
     network: Classifier, windows: Tensor, allowed: Tensor, prior: Tensor, placement: Tensor
 ) -> Tensor:
-    """Cross-entropy of the allowed classes taken together, lightly smoothed, and L1 on the box."""
-    logits, placed, _ = network.logits(windows)
-    log_scores = (logits + prior).log_softmax(dim=1)
-    wrong = -log_scores.masked_fill(allowed == 0, -math.inf).logsumexp(dim=1)
-    error = (placed - placement[:, :4]).abs()
-    misplaced = placement[:, 4] * (3 * error[:, :2].sum(1) + error[:, 2:].sum(1))
-    return (wrong - 0.005 * log_scores.mean(dim=1) + misplaced).mean()
+    logits, placed = network.logits(windows)
+    return (class_loss(logits + prior, allowed) + box_loss(placed, placement)).mean()

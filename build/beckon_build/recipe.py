@@ -13,16 +13,26 @@ from pydantic import JsonValue
 from torch import Tensor, nn
 
 from beckon_backend.errors import InputError
-from beckon_backend.manifest import CLASSIFIER, DETECTOR, FOLLOWER, HEAD, LOCATOR, StreamingManifest
+from beckon_backend.manifest import (
+    CLASSIFIER,
+    DESCRIBER,
+    DETECTOR,
+    FOLLOWER,
+    HEAD,
+    LOCATOR,
+    StreamingManifest,
+)
 from beckon_backend.pack import MANIFEST_FILE, Pack
 from beckon_backend.picture import Floats
 from beckon_backend.runtime import load_networks
 from beckon_build.arms import read_arms
 from beckon_build.dataset import Dataset
+from beckon_build.describer import Describer, describer_loss
 from beckon_build.detector_examples import DetectorExamples
 from beckon_build.export import write_pack
 from beckon_build.follower_mining import mine_follower, note_mistakes
 from beckon_build.head import MotionHead, head_loss
+from beckon_build.joint_marking import hands_of, mark_joints
 from beckon_build.marking import mark, marked_clips
 from beckon_build.mining import mine, weigh
 from beckon_build.networks import (
@@ -41,7 +51,7 @@ from beckon_build.scout import Scout, ScoutExamples, imitation_loss
 from beckon_build.teaching.surveying import write_reference
 from beckon_build.trail_examples import gather_trails
 from beckon_build.trainer import Examples, Network, Schedule, Trainer
-from beckon_build.window_examples import ClassifierExamples, LocatorExamples
+from beckon_build.window_examples import ClassifierExamples, DescriberExamples, LocatorExamples
 from beckon_build.windows import for_classifier
 
 _SPOTTER, _SCOUT = "spotter", "scout"
@@ -49,6 +59,7 @@ _SCHEDULES = {
     DETECTOR: (1.5, 24, 0.008),
     CLASSIFIER: (1, 96, 0.004),
     LOCATOR: (0.75, 48, 0.004),
+    DESCRIBER: (1.2, 128, 0.005),
     FOLLOWER: (1, 48, 0.005),
     _SPOTTER: (0.6, 24, 0.008),
     _SCOUT: (1.87, 24, 0.006),
@@ -67,12 +78,13 @@ advances as it consumes them."""
 
 @dataclass(frozen=True)
 class Recipe:
-    """`backbone` names the classifier's first weights, and `teacher` a Python with MediaPipe."""
+    """The backbones name first weights, and `teacher` a Python with MediaPipe."""
 
     steps: int
     seed: int = 0
     threads: int = 1
     backbone: str | None = None
+    describer_backbone: str | None = None
     teacher: Path | None = None
 
 
@@ -92,21 +104,20 @@ def _train_pack(data: Path, out: Path, recipe: Recipe, follow: Follow) -> None:
         raise InputError(f"{out}: is already a pack; train into another folder")
     work.mkdir(parents=True, exist_ok=True)
     marks = work / "marks.jsonl"
-    if (work / f"{FOLLOWER}.pt").exists() and marks.exists() != bool(recipe.teacher):
+    if (work / f"{DESCRIBER}.pt").exists() and marks.exists() != bool(recipe.teacher):
         raise InputError(f"{work}: begun {'with' if marks.exists() else 'without'} --teacher")
     if recipe.teacher:
-        if not marks.exists():
-            mark(recipe.teacher, dataset.videos, marks)
-        dataset = replace(dataset, marked_clips=marked_clips(marks))
+        dataset = _marked(dataset, recipe.teacher, marks)
 
     run = _Run(recipe, work, follow)
-    detector, locator, classifier = _train_for_poses(run, dataset)
+    detector, locator, classifier, describer = _train_for_poses(run, dataset)
     scout, follower = _train_for_motion(run, dataset, detector, locator)
     networks: dict[str, nn.Module] = {
         DETECTOR: scout,
         LOCATOR: locator,
         CLASSIFIER: classifier,
         FOLLOWER: follower,
+        DESCRIBER: describer,
     }
     # The head learns from the tracker's own trails, for which it is not yet needed.
     write_pack(work / "tracker", networks | {HEAD: MotionHead()}, {})
@@ -121,15 +132,28 @@ def _train_pack(data: Path, out: Path, recipe: Recipe, follow: Follow) -> None:
     provenance: dict[str, JsonValue] = {
         "steps": recipe.steps,
         "seed": recipe.seed,
-        "backbone": Path(recipe.backbone).name if recipe.backbone else None,
+        "backbone": recipe.backbone and Path(recipe.backbone).name,
+        "describer_backbone": recipe.describer_backbone and Path(recipe.describer_backbone).name,
         "scenes": len(dataset.scenes),
         "crops": len(dataset.crops),
         "footage_frames": len(dataset.footage),
         "marked_frames": sum(map(len, dataset.marked_clips)),
+        "marked_hands": len(dataset.joints),
         "arm_tracks": len(arms),
     }
     write_pack(out, networks | {HEAD: head.network}, provenance)
     write_reference(out, dataset, recipe.steps)
+
+
+def _marked(dataset: Dataset, teacher: Path, marks: Path) -> Dataset:
+    hands, saved = hands_of(for_classifier(dataset)), marks.with_name("joints.npy")
+    if not marks.exists():
+        np.save(saved, mark_joints(teacher, hands))
+        mark(teacher, dataset.videos, marks)
+    if len(found := np.load(saved)) != len(hands):
+        raise InputError(f"{saved.parent}: begun with other photos")
+    joints = {hand: own for hand, own in zip(hands, found, strict=True) if np.isfinite(own).all()}
+    return replace(dataset, marked_clips=marked_clips(marks), joints=joints)
 
 
 @dataclass(frozen=True)
@@ -167,10 +191,14 @@ class _Run:
         self.follow(name, trainer.step, trainer.schedule.steps, losses())
 
 
-def _train_for_poses(run: _Run, dataset: Dataset) -> tuple[Detector, Locator, Classifier]:
-    # Both are made first, so that a backbone that cannot be had is known at once.
+def _train_for_poses(
+    run: _Run, dataset: Dataset
+) -> tuple[Detector, Locator, Classifier, Describer]:
+    # These are made first, so that a backbone that cannot be had is known at once.
     detector = run.trainer(DETECTOR, Detector, patch_loss)
     classifier = run.trainer(CLASSIFIER, partial(Classifier, run.recipe.backbone), classifier_loss)
+    trunk = run.recipe.describer_backbone
+    describer = run.trainer(DESCRIBER, partial(Describer, trunk), describer_loss)
     run.finish(DETECTOR, detector, DetectorExamples(dataset))
 
     known = for_classifier(dataset)
@@ -187,7 +215,10 @@ def _train_for_poses(run: _Run, dataset: Dataset) -> tuple[Detector, Locator, Cl
     zooms = LocatorExamples(known)
     zooms.windows.mistakes = looks.windows.mistakes
     run.finish(LOCATOR, locator, zooms)
-    return detector.network, locator.network, classifier.network
+    shapes = DescriberExamples(known)
+    shapes.windows.mistakes = looks.windows.mistakes
+    run.finish(DESCRIBER, describer, shapes)
+    return detector.network, locator.network, classifier.network, describer.network
 
 
 def _train_for_motion(

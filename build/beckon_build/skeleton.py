@@ -1,6 +1,7 @@
-"""A hand's joints: the wrist, then four for each digit, as x, y and depth away from the camera."""
+"""A hand's 21 joints, in MediaPipe's order, as x, y and depth: rightwards, down and away."""
 
 import math
+from collections.abc import Sequence
 from random import Random
 
 import cv2
@@ -26,6 +27,7 @@ _BENDS = {
 }
 """The range of a finger's first joint and of its second, in degrees."""
 _THUMB_TRIES = 24
+_MOST_TURN = math.radians(45)
 
 
 def any_pose(rng: Random) -> Floats:
@@ -76,3 +78,29 @@ def _thumbs(rng: np.random.Generator) -> Floats:
     bones = np.cos(bends) * along.T[:, None] + np.sin(bends) * inward.T[:, None]
     steps = np.insert(bones * _THUMB_BONES[:, None], 0, _THUMB_ROOT, axis=1)
     return np.cumsum(steps, axis=1)
+
+
+def moved(joints: Floats, matrix: Floats) -> Floats:
+    """Where they land under a picture's affine `matrix`."""
+    depth = joints[:, 2:] * math.sqrt(abs(np.linalg.det(matrix[:, :2])))
+    return np.hstack([joints[:, :2] @ matrix[:, :2].T + matrix[:, 2], depth])
+
+
+class Likenesses:
+    """Finds which of some hands is most like another, mirrored or a little turned if need be."""
+
+    def __init__(self, hands: Sequence[Floats]) -> None:
+        outlines = np.array(list(map(_outline, hands)), np.complex64).reshape(-1, JOINTS)
+        self._outlines = np.concatenate([outlines.conj(), -outlines])
+
+    def nearest(self, joints: Floats) -> tuple[int, float]:
+        """Its index, and the distance between them as a share of a hand's spread."""
+        products = self._outlines @ _outline(joints).astype(np.complex64)
+        fits = np.abs(products) * np.cos(np.maximum(np.abs(np.angle(products)) - _MOST_TURN, 0))
+        return int(fits.argmax()) % (len(fits) // 2), math.sqrt(max(2 - 2 * fits.max(), 0))
+
+
+def _outline(joints: Floats) -> Floats:
+    points = joints[:, 0] + 1j * joints[:, 1]
+    outline: Floats = (points - points.mean()) / np.linalg.norm(points - points.mean())
+    return outline

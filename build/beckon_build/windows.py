@@ -10,11 +10,14 @@ import cv2
 import numpy as np
 
 from beckon_backend.geometry import Box
-from beckon_backend.picture import Picture, Pixels
+from beckon_backend.picture import Floats, Picture, Pixels
 from beckon_build.compose import (
     View,
+    blend_in,
     caption,
     log_uniform,
+    middle_of,
+    placing,
     random_tilt,
     random_view,
     scribble,
@@ -23,17 +26,17 @@ from beckon_build.compose import (
 from beckon_build.dataset import (
     Crop,
     Dataset,
-    Pyramid,
+    Marked,
     Scene,
     crop_pixels,
     handless_pixels,
     scene_pixels,
 )
 from beckon_build.degrade import record, relight, sharpen, smear
-from beckon_build.labels import BACKGROUND, IDLE, NOT_POSING, UNNAMED, UPRIGHT_ONLY, classes_of
+from beckon_build.labels import BACKGROUND, IDLE, NOT_POSING, UPRIGHT_ONLY, classes_of
 from beckon_build.mannequin import draw_hand
 from beckon_build.sampling import Sampler
-from beckon_build.skeleton import any_pose
+from beckon_build.skeleton import moved
 
 WINDOW_PX = 80
 CANVAS_PX = 84
@@ -51,10 +54,13 @@ class Framing:
     in_hands: float
     usual_aim: tuple[float, float]
     poor_aim: tuple[float, float]
+    smallest_hand_px: float = 14
 
 
 LOOK = Framing(1.6, usual_aim=(0.05, 0.1), poor_aim=(0.11, 0.2))
 """The classifier's window, which a track or the locator aims."""
+DESCRIBE = Framing(1.55, usual_aim=(0.06, 0.13), poor_aim=(0.13, 0.22), smallest_hand_px=20)
+"""The same window on a pose that is new, and so is framed less well."""
 ZOOM = Framing(2.6, usual_aim=(0.25, 0.25), poor_aim=(0.5, 0.45))
 """The locator's window, which the detector aims."""
 
@@ -74,6 +80,7 @@ class Drawn(NamedTuple):
     box: Box | None = None
     in_own_scene: bool = False
     others: Sequence[Box] = ()
+    joints: Floats | None = None
 
 
 def for_classifier(dataset: Dataset) -> Dataset:
@@ -106,7 +113,7 @@ class Windows:
 
     def film(self, rng: Random, canvas: Pixels) -> Pixels:
         """Shrink to the pixels that a camera would have, then cut the window as when serving."""
-        hand_px = min(log_uniform(rng, 14, 90), self._hand_px)
+        hand_px = min(log_uniform(rng, self._framing.smallest_hand_px, 90), self._hand_px)
         side = round(hand_px * self._framing.in_hands / 2) * 2
         canvas = smear(rng, canvas, self._hand_px)
         small = sharpen(rng, cv2.resize(canvas, (side, side), interpolation=cv2.INTER_AREA))
@@ -114,46 +121,41 @@ class Windows:
         return picture.window(picture.bounds, WINDOW_PX)
 
     def hosted(self, rng: Random, crop: Crop) -> Drawn:
-        return self._on_a_host(rng, crop_pixels(crop), crop.label, 0)
+        return self._on_a_host(rng, crop, crop.label, 0)
 
-    def generated(self, rng: Random) -> Drawn:
-        """A hand of any shape, in the colour of a real one."""
-        (centre, size), real = (
-            self._aim(rng),
-            crop_pixels(rng.choice(self.sampler.dataset.crops))[0],
-        )
-        height, width = real.shape[:2]
-        middle = real[height * 3 // 8 : height * 3 // 4 + 1, width // 3 : width * 2 // 3 + 1]
-        skin = np.array(cv2.mean(middle)[:3]) * rng.uniform(0.9, 1.15)
-        host = self._host(rng, UNNAMED, centre, size, random_tilt(rng))
-        canvas, box = draw_hand(rng, host, any_pose(rng), centre, size, skin)
-        return Drawn(canvas, UNNAMED, box)
+    def generated(self, rng: Random, joints: Floats, label: str) -> Drawn:
+        """A hand of that shape, in the colour of a real one."""
+        real = crop_pixels(rng.choice(self.sampler.dataset.crops))[0]
+        skin = np.array(cv2.mean(middle_of(real))[:3]) * rng.uniform(0.9, 1.15)
+        centre, size = self._aim(rng)
+        host = self._host(rng, label, centre, size, random_tilt(rng))
+        canvas, box, joints = draw_hand(rng, host, joints, centre, size, skin)
+        return Drawn(canvas, label, box, joints=joints)
 
     def _transplant(self, rng: Random) -> Drawn:
         return self.hosted(rng, rng.choice(self.sampler.dataset.crops))
 
     def _fallen(self, rng: Random) -> Drawn:
         crop = rng.choice(self._upright or self.sampler.dataset.crops)
-        return self._on_a_host(rng, crop_pixels(crop), IDLE, rng.uniform(100, 260))
+        return self._on_a_host(rng, crop, IDLE, rng.uniform(100, 260))
 
-    def _on_a_host(self, rng: Random, crop: Pyramid, label: str, turn: float) -> Drawn:
-        (centre, size), tilt = self._aim(rng), random_tilt(rng)
-        host = self._host(rng, label, centre, size, tilt)
-        canvas, box = transplant(rng, host, crop, centre, size, tilt + turn)
-        return Drawn(canvas, label, box)
+    def _on_a_host(self, rng: Random, crop: Crop, label: str, turn: float) -> Drawn:
+        (centre, size), tilt, pixels = self._aim(rng), random_tilt(rng), crop_pixels(crop)
+        view = placing(rng, pixels, centre, size, tilt + turn)
+        canvas, box = blend_in(rng, self._host(rng, label, centre, size, tilt), pixels, view)
+        return Drawn(canvas, label, box, joints=self._joints(crop, view))
 
     def _host(
         self, rng: Random, label: str, centre: tuple[float, float], size: float, tilt: float
     ) -> Pixels:
+        if rng.random() < 0.15:
+            background = self.sampler.background(rng)
+            return random_view(rng, background, CANVAS_PX, log_uniform(rng, 0.3, 1.5))
         scene, place = self.sampler.host(rng, label)
         # A host that is a little small keeps its painted-out hand behind the new one.
         scale = size / place.size * rng.uniform(0.7, 1.0)
         view = View(place.centre, centre, scale, tilt, rng.random() < 0.5)
-        host = view.render(handless_pixels(scene), _CANVAS)
-        if rng.random() < 0.15:
-            background = self.sampler.background(rng)
-            host = random_view(rng, background, CANVAS_PX, log_uniform(rng, 0.3, 1.5))
-        return host
+        return view.render(handless_pixels(scene), _CANVAS)
 
     def _real(self, rng: Random) -> Drawn:
         scene, hand = self.sampler.hand(rng)
@@ -161,10 +163,18 @@ class Windows:
         scale, mirror, stretch = size / hand.box.size, rng.random() < 0.5, rng.uniform(0.88, 1.12)
         view = View(hand.box.centre, centre, scale, random_tilt(rng), mirror, stretch)
         drawn = _seen(view, scene, hand.label)
-        return drawn._replace(box=view.box(hand.box), in_own_scene=True)
+        joints = self._joints((scene, hand.box), view)
+        return drawn._replace(box=view.box(hand.box), in_own_scene=True, joints=joints)
+
+    def _joints(self, hand: Marked, view: View) -> Floats | None:
+        joints = self.sampler.dataset.joints.get(hand)
+        return None if joints is None else moved(joints, view.matrix())
 
     def _mistake(self, rng: Random) -> Drawn:
-        return self._look_near(rng, *rng.choice(self.mistakes), NOT_POSING)
+        scene, box = rng.choice(self.mistakes)
+        # Footage has idle hands that nobody has marked. Photos have very few.
+        may_be_a_hand = not scene.hands or any(box.overlaps(own.box, 0.2) for own in scene.hands)
+        return self._look_near(rng, scene, box, NOT_POSING if may_be_a_hand else BACKGROUND)
 
     def _clutter(self, rng: Random) -> Drawn:
         chance = rng.random()

@@ -22,7 +22,7 @@ def save_paths(sources: Sequence[Source], save: Path) -> list[Path]:
         if len(sources) > 1:
             raise InputError(f"{save}: several sources need a folder to be saved in, not a file")
         paths = [save]
-    elif save.suffix and not save.is_dir():
+    elif save.suffix[1:2].isalpha() and not save.is_dir():  # as "seen.avi" is, and "v1.2" is not
         raise InputError(f"{save}: save to a folder, or to one of {', '.join(_VIDEO_SUFFIXES)}")
     else:
         paths = [save / f"{source.camera}.mp4" for source in sources]

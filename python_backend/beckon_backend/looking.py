@@ -10,7 +10,7 @@ import numpy as np
 from beckon_backend.activation import odds_of, reweighing
 from beckon_backend.driver import Call, Task
 from beckon_backend.geometry import Box
-from beckon_backend.manifest import CLASSIFIER, LOCATOR, StreamingManifest, Taught
+from beckon_backend.manifest import CLASSIFIER, DESCRIBER, LOCATOR, StreamingManifest, Taught
 from beckon_backend.picture import Floats, Picture, Pixels, snapped
 from beckon_backend.routing import Candidate, box_in_window, distinct, hands_in
 
@@ -27,7 +27,6 @@ class Sighting:
         activity: The probability of any gesture at all, which is the sum of `scores`.
         is_hand: Whether there is a hand, posing or not. If not, `box` means little.
         backing: The best score that the locator has given this hand.
-        embedding: The classifier's description of its shape.
     """
 
     box: Box
@@ -35,7 +34,6 @@ class Sighting:
     activity: float
     is_hand: bool
     backing: float
-    embedding: Floats
 
     def weighed(self, odds: float) -> "Sighting":
         """With the odds of a gesture against none multiplied by other evidence."""
@@ -43,7 +41,7 @@ class Sighting:
             return self
         scale = reweighing(self.activity, odds)
         scores, activity = self.scores * scale, self.activity * scale
-        return Sighting(self.box, scores, activity, self.is_hand, self.backing, self.embedding)
+        return Sighting(self.box, scores, activity, self.is_hand, self.backing)
 
 
 class Looker:
@@ -77,41 +75,40 @@ class Looker:
         """Flipping every other look makes successive ones a second opinion, at no cost."""
         if not places:
             return []
-        squares, windows = self._windows(picture, [place.box for place in places])
-        batch = np.array([cv2.flip(window, 1) for window in windows] if flip else windows)
-        classes, placements, embeddings = yield Call(CLASSIFIER, batch)
-        if flip:
-            placements = placements * (-1, 1, 1, 1)
+        squares, batch = self._windows(picture, [place.box for place in places], flip)
+        classes, placements = yield Call(CLASSIFIER, batch)
         scores, are_hands = classes @ self._to_labels, classes[:, self._background] < 0.5
         if self._learnt.to_shapes:
-            shares = self._learnt.judge_poses(classes, embeddings)
+            opinions, its_placements, descriptions = yield Call(DESCRIBER, batch)
+            shares = self._learnt.judge_poses(opinions, descriptions)
             scores = scores * shares[:, :1] + shares[:, 1:] @ self._taught_to_labels[flip]
-            are_hands |= shares[:, 1:].sum(axis=1) > 0.5
-        boxes = map(box_in_window, squares, placements)
-        judged = zip(places, boxes, scores, are_hands.tolist(), embeddings, strict=True)
+            taught = shares[:, 1:].sum(axis=1)
+            are_hands |= taught > 0.5
+            # The classifier frames badly a shape that it has no class for.
+            strangeness = np.maximum(taught, 1 - opinions.sum(axis=1))[:, None]
+            placements = placements + strangeness * (its_placements - placements)
+        boxes = map(box_in_window, squares, placements * (-1, 1, 1, 1) if flip else placements)
+        judged = zip(places, boxes, scores, are_hands.tolist(), strict=True)
         return [self._sighting(picture, *own) for own in judged]
 
-    def embed(self, picture: Picture, boxes: Sequence[Box]) -> Task[Floats]:
-        _, _, embeddings = yield Call(CLASSIFIER, np.array(self._windows(picture, boxes)[1]))
-        return embeddings
+    def describe(self, picture: Picture, boxes: Sequence[Box], flip: bool = False) -> Task[Floats]:
+        *_, descriptions = yield Call(DESCRIBER, self._windows(picture, boxes, flip)[1])
+        return descriptions
 
-    def _windows(self, picture: Picture, boxes: Sequence[Box]) -> tuple[list[Box], list[Pixels]]:
+    def _windows(
+        self, picture: Picture, boxes: Sequence[Box], flip: bool
+    ) -> tuple[list[Box], Pixels]:
         size = self._geometry.window_px
         squares = [snapped(box, self._geometry.look_in_hands, size) for box in boxes]
-        return squares, [picture.window(square, size) for square in squares]
+        windows = [picture.window(square, size) for square in squares]
+        return squares, np.array([cv2.flip(window, 1) for window in windows] if flip else windows)
 
     def _sighting(
-        self,
-        picture: Picture,
-        place: Candidate,
-        box: Box,
-        scores: Floats,
-        is_hand: bool,
-        embedding: Floats,
+        self, picture: Picture, place: Candidate, box: Box, scores: Floats, is_hand: bool
     ) -> Sighting:
         if box.size < _SMALLEST_HAND_PX or box.share_inside(picture.bounds) < 0.6:
-            return Sighting(place.box, scores * 0, 0.0, False, place.score, embedding)
+            return Sighting(place.box, scores * 0, 0.0, False, place.score)
         activity = min(float(scores.sum()), 1.0)
-        return Sighting(box, scores, activity, is_hand, place.score, embedding).weighed(
+        return Sighting(box, scores, activity, is_hand, place.score).weighed(
             self._odds * min(place.score / self._settings.trusted_score, 1.0) ** _DISTRUST
         )

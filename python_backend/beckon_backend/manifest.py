@@ -15,7 +15,7 @@ from beckon_backend.taught import Learnt
 from beckon_backend.trail import FEATURES
 
 DETECTOR, LOCATOR, CLASSIFIER = "detector", "locator", "classifier"
-FOLLOWER, HEAD = "follower", "motion_head"
+FOLLOWER, HEAD, DESCRIBER = "follower", "motion_head", "describer"
 
 Filter = Literal["median", "mean", "exponential"]
 Averaging = Literal["weighted", "uniform"]
@@ -44,7 +44,7 @@ class Geometry(Strict):
     look_in_hands: _Positive
     follow_px: Annotated[int, Field(ge=16, le=512)]
     follow_in_hands: _Positive
-    embedding_size: Annotated[int, Field(gt=0)]
+    description_size: Annotated[int, Field(gt=0)]
 
 
 class SearchSettings(Strict):
@@ -252,11 +252,11 @@ class StreamingManifest(Strict):
     def having(self, learnt: Learnt) -> Self:
         """With the arrays that `taught` speaks of. Raises `ValueError` if they do not fit it."""
         taught = (self.taught or Taught()).model_copy()
-        embeddings = np.zeros((1, self.geometry.embedding_size), np.float32)
-        outline = learnt.to_outlines(embeddings)[0] if learnt.to_outlines else ()
+        described = np.zeros((1, self.geometry.description_size), np.float32)
+        outline = learnt.to_outlines(described)[0] if learnt.to_outlines else ()
         steps = np.zeros((1, STEPS, SHAPE.start + len(outline)), np.float32)
         classes = np.zeros((1, len(self.classes)))
-        found = learnt.judge_poses(classes, embeddings).shape, learnt.judge_moves(steps).shape
+        found = learnt.judge_poses(classes, described).shape, learnt.judge_moves(steps).shape
         if found != ((1, 1 + len(taught.poses)), (1, 1 + len(taught.moves))):
             raise ValueError("the arrays are for other gestures")
         taught._learnt = learnt
@@ -269,13 +269,17 @@ class StreamingManifest(Strict):
 
     @property
     def networks(self) -> dict[str, Signature]:
+        """Those that serving it needs."""
+        return {
+            name: own for name, own in self.all_networks.items() if self.taught or name != DESCRIBER
+        }
+
+    @property
+    def all_networks(self) -> dict[str, Signature]:
         geometry, motion = self.geometry, self.motion
         side, follow = geometry.window_px, geometry.follow_px
-        judgement = {
-            "SCORES": [len(self.classes)],
-            "PLACEMENTS": [4],
-            "EMBEDDINGS": [geometry.embedding_size],
-        }
+        judgement = {"SCORES": [len(self.classes)], "PLACEMENTS": [4]}
+        description = judgement | {"DESCRIPTIONS": [geometry.description_size]}
         reading = {"SCORES": [len(motion.classes)], "AGES": [1]}
         return {
             DETECTOR: Signature("PICTURES", [-1, -1, 4], {"PATCHES": [10, -1, -1]}, max_batch=2),
@@ -283,6 +287,7 @@ class StreamingManifest(Strict):
             CLASSIFIER: Signature("WINDOWS", [side, side, 3], judgement),
             FOLLOWER: Signature("WINDOWS", [follow, follow, 4], _patches(9, follow)),
             HEAD: Signature("TRAILS", [motion.steps, FEATURES], reading, "float32"),
+            DESCRIBER: Signature("WINDOWS", [side, side, 3], description),
         }
 
 

@@ -26,13 +26,14 @@ def cores() -> int:
 
 def load_networks(pack: Pack, names: Iterable[str] | None = None, instances: int = 1) -> Networks:
     """`instances` is how many processes will share this machine's cores to run them."""
-    signatures = pack.manifest.networks
+    manifest = pack.manifest
+    signatures = manifest.all_networks if manifest.kind == "streaming" else manifest.networks
     threads = max(cores() // instances, 1)
     loaded = {
         name: _OpenVino(pack.weights(name), signatures[name], threads)
-        if pack.manifest.kind == "window"
+        if manifest.kind == "window"
         else _Onnx(pack.weights(name), signatures[name])
-        for name in names or signatures
+        for name in names or manifest.networks
     }
     return lambda network, batch: loaded[network].run(batch)
 

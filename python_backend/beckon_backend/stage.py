@@ -143,14 +143,12 @@ class Stage:
         if self._pace:
             self._pace.record_round(end_s - start_s, sum(frames.values()))
             self._plan()
-        starting = {key for key, own in requests.items() if own.setup and own.setup.live}
-        if files := requests.keys() - live.keys() - starting:
+        seats = {key: self._seats[key] for key in requests if key in self._seats}
+        if files := {key: seat for key, seat in seats.items() if not seat.camera.setup.live}:
             is_shared = self._has_live_cameras()
             room = self._pace.room(self.cameras) if self._pace else _ROOM_BESIDE_LIVE * is_shared
-            for key in files:
-                replies[key].room = room
-                if key in self._seats:
-                    self._seats[key].room = room * is_shared
+            for key, seat in files.items():
+                replies[key].room, seat.room = room, room * is_shared
 
     def _has_live_cameras(self) -> bool:
         return any(seat.camera.setup.live for seat in self._seats.values())

@@ -96,9 +96,9 @@ class Learnt:
     """Any part may be absent.
 
     Attributes:
-        to_shapes: From the classifier's embedding to what `poses` and `pose_veto` read.
-        to_leanings: From the classifier's `opinions` to what they add to the logits of `poses`.
-        to_outlines: From the embedding to the few numbers by which `moves` follows a hand's shape.
+        to_shapes: From a description to what `poses` and `pose_veto` read.
+        to_leanings: From the describer's `opinions` to what they add to the logits of `poses`.
+        to_outlines: From a description to the few numbers by which `moves` follows a hand's shape.
         moves, move_veto: They read a hand's recent past, with and without its shape.
     """
 
@@ -134,11 +134,11 @@ class Learnt:
     def outline_size(self) -> int:
         return len(self.to_outlines.origin) if self.to_outlines else 0
 
-    def judge_poses(self, classes: Floats, embeddings: Floats) -> Floats:
+    def judge_poses(self, classes: Floats, descriptions: Floats) -> Floats:
         """For each, the share left to the built-in poses, and then each taught one's score."""
         if self.to_shapes is None:
-            return np.ones((len(embeddings), 1))
-        shapes = self.to_shapes(embeddings)
+            return np.ones((len(descriptions), 1))
+        shapes = self.to_shapes(descriptions)
         leaning = self.to_leanings(opinions(classes)) if self.to_leanings else 0
         shares = self.poses(shapes, leaning) if self.poses else np.ones((len(shapes), 1))
         return shares * self.pose_veto(shapes)[:, None] if self.pose_veto else shares

@@ -118,8 +118,8 @@ class Chooser:
             for index, aim in enumerate(aims)
             for mirror in (False, True)
         ]
-        scores, embeddings = self._eyes.describe(windows)
-        shapes = self._reference.to_shapes(embeddings).reshape(_VIEWS, 2, -1)
+        scores, described = self._eyes.describe(windows)
+        shapes = self._reference.to_shapes(described).reshape(_VIEWS, 2, -1)
         facts, shown = Facts(name=viewed.name, digest=viewed.digest), portraits[len(portraits) // 2]
         return Example(facts, shapes, scores.mean(axis=0), portraits=(shown,))
 

@@ -98,7 +98,8 @@ class _Classroom:
         self, source: Pack, base: StreamingManifest, settings: Settings, tell: Tell
     ) -> None:
         self.base, self.reference = base, Reference.read(source.folder, base)
-        self._eyes, self._settings, self._tell = Eyes(base, load_networks(source)), settings, tell
+        self._eyes = Eyes(base, load_networks(source, base.all_networks))
+        self._settings, self._tell = settings, tell
         self.skipped: list[Skipped] = []
 
     def lesson(

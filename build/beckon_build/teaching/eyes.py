@@ -10,7 +10,7 @@ import numpy as np
 from beckon_backend.driver import MAX_BATCH, Networks, Result, Task, drive, in_parts
 from beckon_backend.geometry import Box
 from beckon_backend.looking import Looker, Sighting
-from beckon_backend.manifest import CLASSIFIER, FOLLOWER, StreamingManifest
+from beckon_backend.manifest import DESCRIBER, FOLLOWER, StreamingManifest
 from beckon_backend.picture import Floats, Picture, Pixels, halve, snapped
 from beckon_backend.pursuit import is_hanging
 from beckon_backend.routing import Candidate, hands_in
@@ -25,10 +25,10 @@ _UNSEEN, _HANGING_ODDS = 0.12, 0.5
 
 
 class Description(NamedTuple):
-    """What the classifier says of some windows: a row for each."""
+    """What the describer says of some windows: a row for each."""
 
     classes: Floats
-    embeddings: Floats
+    descriptions: Floats
 
 
 def portrait_of(picture: Picture, box: Box) -> Pixels:
@@ -71,11 +71,11 @@ class Eyes:
         return max([*scores, _UNSEEN])
 
     def describe(self, windows: list[Pixels]) -> Description:
-        classes, _, embeddings = in_parts(self.networks, CLASSIFIER, np.array(windows), MAX_BATCH)
-        return Description(classes, embeddings)
+        classes, _, described = in_parts(self.networks, DESCRIBER, np.array(windows), MAX_BATCH)
+        return Description(classes, described)
 
     def retake(self, rng: Random, portrait: Pixels, mirror: bool, aim: float) -> Pixels:
-        """The classifier's window, were the hand further off, tilted and in other light.
+        """A look's window, were the hand further off, tilted and in other light.
 
         `aim` is how badly the window is aimed: 1 is as for a pose that is new to the classifier.
         """

@@ -8,7 +8,7 @@ import numpy as np
 from beckon.sources.video import open_video
 from beckon_backend.contract import Settings
 from beckon_backend.driver import Networks
-from beckon_backend.manifest import CLASSIFIER, StreamingManifest
+from beckon_backend.manifest import CLASSIFIER, DESCRIBER, StreamingManifest
 from beckon_backend.picture import Floats, Pixels
 from beckon_backend.routing import Candidate
 from beckon_build.teaching.eyes import Eyes, portrait_of
@@ -43,13 +43,19 @@ def listen(
     heard, digest = Heard(entry.name), digest_of(entry.path)
     is_firing = manifest.to_labels(manifest.classes.values()).sum(axis=1)
 
+    last: tuple[Pixels, Sequence[Floats]] | None = None
+
     def overheard(network: str, batch: Pixels) -> Sequence[Floats]:
+        nonlocal last
+        if network == DESCRIBER and last and np.array_equal(last[0], batch):
+            return last[1]
         outputs = networks(network, batch)
         if network == CLASSIFIER:
-            classes, _, embeddings = outputs
-            shares = manifest.learnt.judge_poses(classes, embeddings)
-            activity = shares[:, 0] * (classes @ is_firing) + shares[:, 1:].sum(axis=1)
-            shapes = reference.to_shapes(embeddings).astype(np.float16)
+            last = batch, networks(DESCRIBER, batch)
+            opinions, _, described = last[1]
+            shares = manifest.learnt.judge_poses(opinions, described)
+            activity = shares[:, 0] * (outputs[0] @ is_firing) + shares[:, 1:].sum(axis=1)
+            shapes = reference.to_shapes(described).astype(np.float16)
             heard.site.shapes.extend(shapes)
             heard.site.false_shapes.extend(shapes[activity > _SUSPECT_ABOVE])
         return outputs

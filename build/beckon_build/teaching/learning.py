@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -10,14 +11,21 @@ from beckon_backend.picture import Floats
 from beckon_backend.recent import path_of
 from beckon_backend.taught import Learnt
 from beckon_build.teaching.fitting import fit_veto
-from beckon_build.teaching.lessons import Lesson, Site
+from beckon_build.teaching.lessons import Example, Lesson, Site
 from beckon_build.teaching.moves import MoveCourse, usual_poses
 from beckon_build.teaching.poses import PoseCourse, mirror_images
 from beckon_build.teaching.reference import Reference
 
 _FOLDS = 4
+_Fit = TypeVar("_Fit")
 Verdicts = Counter[str | None]
 """What a gesture's examples were taken for, each by a fit that had not seen it."""
+
+
+class _Course(Protocol[_Fit]):
+    def fit(self, lessons: list[Lesson], /) -> _Fit: ...
+
+    def verdict(self, fit: _Fit, lessons: list[Lesson], example: Example, /) -> str | None: ...
 
 
 @dataclass
@@ -56,10 +64,11 @@ class Learner:
             false = path_of(np.array(site.false_steps, np.float32))
             move_veto = fit_veto(false, course.true_paths())
         to_shapes = self.reference.to_shapes if self._poses or pose_veto else None
+        perceptron, to_leanings = self._poses or (None, None)
         learnt = Learnt(
             to_shapes=to_shapes,
-            poses=self._poses,
-            to_leanings=self.pose_course.leanings(self._poses, self._held) if self._poses else None,
+            poses=perceptron,
+            to_leanings=to_leanings,
             pose_veto=pose_veto,
             to_outlines=course.to_outlines,
             moves=self._moves,
@@ -74,17 +83,8 @@ class Learner:
         return poses | moves
 
     def cross_validate(self) -> dict[str, Verdicts]:
-        verdicts = {lesson.label: Verdicts() for lesson in self.lessons}
-        for course, lessons in ((self.pose_course, self._held), (self._move_course, self._moving)):
-            for fold in range(_FOLDS):
-                splits = [_split(lesson, fold) for lesson in lessons]
-                if any(left_out.examples for _, left_out in splits):
-                    fitted = course.fit(kept := [own for own, _ in splits])
-                    for _, left_out in splits:
-                        verdicts[left_out.label].update(
-                            course.verdict(fitted, kept, own) for own in left_out.examples
-                        )
-        return verdicts
+        held = _cross_validated(self.pose_course, self._held)
+        return held | _cross_validated(self._move_course, self._moving)
 
     def _true_shapes(self) -> Floats:
         is_firing = np.array([label is not None for label in self.base.classes.values()])
@@ -95,6 +95,19 @@ class Learner:
             for side in (0, 1)
         ]
         return np.concatenate([self.reference.shapes[is_firing[self.reference.classes]], *taught])
+
+
+def _cross_validated(course: _Course[_Fit], lessons: list[Lesson]) -> dict[str, Verdicts]:
+    verdicts = {lesson.label: Verdicts() for lesson in lessons}
+    for fold in range(_FOLDS):
+        splits = [_split(lesson, fold) for lesson in lessons]
+        if any(left_out.examples for _, left_out in splits):
+            fitted = course.fit(kept := [own for own, _ in splits])
+            for _, left_out in splits:
+                verdicts[left_out.label].update(
+                    course.verdict(fitted, kept, own) for own in left_out.examples
+                )
+    return verdicts
 
 
 def _labels(lessons: list[Lesson]) -> list[str]:

@@ -42,7 +42,7 @@ class Example:
     Attributes:
         shapes: `(rows, 2, axes)`, as the hand is and flipped: a row for each of many views of a
             held pose, and for each step of a moving one.
-        scores: For a held pose, the classifier's mean probability for each of its classes.
+        scores: For a held pose, the describer's mean probability for each class.
         steps: For a moving one, its trail with what came before and after.
         portraits: For the contact sheet. No picture is stored with the lessons.
     """
@@ -66,7 +66,7 @@ class Site:
     """What must not fire.
 
     Attributes:
-        shapes: Whatever the classifier was shown.
+        shapes: Whatever was looked at.
         false_shapes: Those of them that passed for a pose.
         trails: The hands that moved, as examples of nothing.
         false_steps: `(rows, STEPS, channels)`: the pasts that passed for a moving gesture.

@@ -33,8 +33,7 @@ def writing_pack(out: Path, source: Pack, manifest: StreamingManifest) -> Iterat
     """Gives the new pack's folder, to add to. It reaches `out` only once it has been opened."""
     check_replaceable(out)
     with (_replacing if (out / TAUGHT_FILE).is_file() else filling)(out) as folder:
-        extras = source.folder / REFERENCE_FILE, *source.folder.glob("*.safetensors")
-        for file in (*map(source.weights, manifest.networks), *extras):
+        for file in (*map(source.weights, manifest.networks), source.folder / REFERENCE_FILE):
             shutil.copyfile(file, folder / file.name)
         manifest.learnt.write(folder / TAUGHT_FILE)
         (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2) + "\n", "utf-8")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from beckon_build.teaching.reference import Reference
 _SCHEDULE = Schedule(width=192, steps=1500, noise=0.85, decay=0.5)
 _WEIGHT, _SITE_WEIGHT = 0.5, 0.2
 """Of one taught pose, and of a site's footage, beside the whole reference."""
-_NEW_LEANING, _CLUTTER_LEANING, _SURE_LEANING, _LEAST_LEANING = 1.3, -4.6, -5.5, -1.5
+_NEW_LEANING, _CLUTTER_LEANING, _SURE_LEANING, _LEAST_LEANING = 3.0, -4.6, -4.0, -1.5
 """Added to the logarithm of a taught pose's odds."""
 _MOST_LOST = 0.01
 _USUAL_SCORE = 0.97
@@ -27,13 +28,23 @@ _TELLING_AXES = 32
 _MIRRORED_WITHIN = 0.6
 
 
+class PoseFit(NamedTuple):
+    """As `Learnt` has them."""
+
+    poses: Perceptron
+    to_leanings: Projection
+
+    def shares(self, classes: Floats, shapes: Floats) -> Floats:
+        return self.poses(shapes, self.to_leanings(opinions(classes)))
+
+
 @dataclass(frozen=True)
 class PoseCourse:
     manifest: StreamingManifest
     reference: Reference
     site: Site
 
-    def fit(self, lessons: Sequence[Lesson]) -> Perceptron:
+    def fit(self, lessons: Sequence[Lesson]) -> PoseFit:
         rng, reference = np.random.default_rng(0), self.reference
         is_other, parts = np.ones(len(reference.shapes), bool), []
         mirrors, labels = mirror_images(lessons), [lesson.label for lesson in lessons]
@@ -52,9 +63,10 @@ class PoseCourse:
         parts.append(Rows.of(reference.shapes[is_other], 0, 1))
         if self.site.shapes:
             parts.append(Rows.of(np.array(self.site.shapes), 0, _SITE_WEIGHT))
-        return fit_perceptron(Rows.joined(parts), 1 + len(lessons), _SCHEDULE)
+        poses = fit_perceptron(Rows.joined(parts), 1 + len(lessons), _SCHEDULE)
+        return PoseFit(poses, self._leanings(poses, lessons))
 
-    def leanings(self, poses: Perceptron, lessons: Sequence[Lesson]) -> Projection:
+    def _leanings(self, poses: Perceptron, lessons: Sequence[Lesson]) -> Projection:
         """The classifier is believed when it sees clutter, or is quite sure of a built-in pose.
 
         It is believed sooner of a pose whose own hands the taught one would take.
@@ -95,12 +107,9 @@ class PoseCourse:
         is_near = distances[is_it].min(initial=np.inf) < _SAME_WITHIN * np.median(distances)
         return name if is_near else None
 
-    def verdict(self, poses: Perceptron, lessons: list[Lesson], example: Example) -> str | None:
+    def verdict(self, fit: PoseFit, lessons: list[Lesson], example: Example) -> str | None:
         """What a camera would most likely call it."""
-        shares = poses(
-            example.shapes[:WELL_AIMED_VIEWS, 0],
-            self.leanings(poses, lessons)(opinions(example.scores)),
-        ).mean(axis=0)
+        shares = fit.shares(example.scores, example.shapes[:WELL_AIMED_VIEWS, 0]).mean(axis=0)
         scores = (
             shares[0] * example.scores @ self.manifest.to_labels(self.manifest.classes.values())
         )
@@ -110,11 +119,10 @@ class PoseCourse:
         best = max(totals, key=totals.__getitem__)
         return best if totals[best] > 0.5 else None
 
-    def losses(self, poses: Perceptron, lessons: list[Lesson]) -> dict[tuple[str, str], float]:
+    def losses(self, fit: PoseFit, lessons: list[Lesson]) -> dict[tuple[str, str], float]:
         """For a built-in pose and a taught one, the share of the first that goes to the second."""
-        usual = opinions(_USUAL_SCORE * np.eye(len(self.manifest.classes)))
-        leanings = self.leanings(poses, lessons)(usual)[self.reference.classes]
-        winners = poses(self.reference.shapes, leanings).argmax(axis=1)
+        usual = _USUAL_SCORE * np.eye(len(self.manifest.classes))[self.reference.classes]
+        winners = fit.shares(usual, self.reference.shapes).argmax(axis=1)
         owners = np.array(list(self.manifest.classes.values()))[self.reference.classes]
         return {
             (owner, label): float((winners[owners == owner] == target).mean())

@@ -1,4 +1,4 @@
-"""How a pack's classifier sees its training data, so that teaching can do without that data."""
+"""How a pack's describer sees its training data, so that teaching can do without that data."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +22,7 @@ class Reference:
     """Hands and clutter, in the space of shapes, where those of one class vary by about 1.
 
     Attributes:
-        to_shapes: From the classifier's embedding. Its first axes tell the most.
+        to_shapes: From a description. Its first axes tell the most.
         classes: For each of `shapes`, the index of the classifier's class that it belongs to.
     """
 
@@ -34,23 +34,19 @@ class Reference:
     def read(cls, folder: Path, manifest: StreamingManifest) -> Self:
         if not (path := folder / REFERENCE_FILE).is_file():
             raise InputError(f"{folder}: cannot be taught: it has no {REFERENCE_FILE}")
-        stored = read_arrays(path, ("axes", "scales", "origin", "shapes", "classes"))
-        if len(stored["axes"]) != manifest.geometry.embedding_size:
-            raise InputError(f"{path}: was made for another classifier")
-        to_shapes = Projection(stored["axes"] * stored["scales"][:, None], stored["origin"])
+        stored = read_arrays(path, ("axes", "origin", "shapes", "classes"))
+        if len(stored["axes"]) != manifest.geometry.description_size:
+            raise InputError(f"{path}: was made for another describer")
+        to_shapes = Projection(stored["axes"], stored["origin"])
         return cls(to_shapes, stored["shapes"].astype(np.float32) * _SHAPE_STEP, stored["classes"])
 
     @staticmethod
-    def write(
-        folder: Path, axes: Floats, scales: Floats, embeddings: Floats, classes: Floats
-    ) -> None:
-        """The projection is `axes`, which are whole numbers, with each row times its scale."""
-        shapes = embeddings @ (axes * scales[:, None])
+    def write(folder: Path, axes: Floats, described: Floats, classes: Floats) -> None:
+        shapes = described @ axes
         origin = shapes.mean(axis=0)
         np.savez_compressed(
             folder / REFERENCE_FILE,
-            axes=axes.clip(-127, 127).astype(np.int8),
-            scales=scales.astype(np.float32),
+            axes=axes.astype(np.float32),
             origin=origin.astype(np.float32),
             shapes=((shapes - origin) / _SHAPE_STEP).round().clip(-127, 127).astype(np.int8),
             classes=classes.astype(np.uint8),

@@ -17,36 +17,34 @@ from beckon_build.labels import CLASSES, classes_of
 from beckon_build.teaching.eyes import Eyes
 from beckon_build.teaching.fitting import principal_axes
 from beckon_build.teaching.reference import Reference, residuals_of
-from beckon_build.windows import LOOK, Mistake, Windows, for_classifier, is_clear_of_hands
+from beckon_build.windows import DESCRIBE, Mistake, Windows, for_classifier, is_clear_of_hands
 
 _FEWEST, _MOST = 32, 11_000
 _WINDOWS_PER_SEARCH = 6
-_ROUGH_AXES, _AXES = 1024, 192
-_AXIS_STEP = 0.4
-"""Axes are rounded to this share of their spread, which lets them be stored in a few bits."""
+_AXES = 96
 
 
 def write_reference(folder: Path, dataset: Dataset, count: int) -> None:
     """Add it to the pack in `folder`. It holds about `count` windows."""
     pack, rng, dataset = Pack.open(folder), Random(0), for_classifier(dataset)
-    eyes = Eyes(cast(StreamingManifest, pack.manifest), load_networks(pack))
-    windows, count = Windows(dataset, LOOK), min(max(count, _FEWEST), _MOST)
+    manifest = cast(StreamingManifest, pack.manifest)
+    eyes = Eyes(manifest, load_networks(pack, manifest.all_networks))
+    windows, count = Windows(dataset, DESCRIBE), min(max(count, _FEWEST), _MOST)
     for _ in range(count // _WINDOWS_PER_SEARCH):
         windows.mistakes += _mistakes(eyes, windows.sampler.any_scene(rng))
     drawn = [windows.draw(rng) for _ in range(count)]
-    scores, embeddings = eyes.describe([windows.film(rng, own.canvas) for own in drawn])
+    scores, described = eyes.describe([windows.film(rng, own.canvas) for own in drawn])
     allowed = [[name in classes_of(own.label) for name in CLASSES] for own in drawn]
     classes = np.where(allowed, scores, -1).argmax(axis=1)
-    crops = rng.choices(dataset.crops, k=count)
-    first, second = (
-        eyes.describe([windows.film(rng, windows.hosted(rng, c).canvas) for c in crops]).embeddings
+    crops = rng.choices(dataset.crops, k=count // 4)
+    (_, first), (_, second) = (
+        eyes.describe([windows.film(rng, windows.hosted(rng, crop).canvas) for crop in crops])
         for _ in range(2)
     )
-    spreads = embeddings.std(axis=0)
+    spreads = described.std(axis=0)
     scales = 1 / (spreads + 0.1 * spreads.mean() + 1e-6)
-    axes = _axes(embeddings * scales, classes, first * scales, second * scales)
-    step = _AXIS_STEP * axes.std() + 1e-12
-    Reference.write(folder, (axes / step).round(), scales * step, embeddings, classes)
+    axes = _axes(described * scales, classes, first * scales, second * scales)
+    Reference.write(folder, axes * scales[:, None], described, classes)
 
 
 def _mistakes(eyes: Eyes, scene: Scene) -> Iterator[Mistake]:
@@ -60,14 +58,11 @@ def _axes(rows: Floats, classes: Floats, first: Floats, second: Floats) -> Float
     """The directions in which hands differ from each other, more than one hand does from itself.
 
     `first` and `second` are the same hands in different rooms. So this is discriminant analysis
-    in which every hand is a class, and it keeps what the classifier's own classes have no use for.
+    in which every hand is a class, and it keeps what the classes have no use for.
     """
     everything = np.concatenate([rows, first])
     everything -= everything.mean(axis=0)
-    rough = everything[:_ROUGH_AXES].T
-    for _ in range(2):  # subspace iteration, which spares decomposing the whole covariance
-        rough = np.linalg.qr(everything.T @ (everything @ rough))[0]
-    axes = rough @ _whitening((first - second) @ rough, 0.3)
+    axes = _whitening(first - second, 0.3)
     axes = axes @ principal_axes(everything @ axes, _AXES)
     residuals = residuals_of(rows @ axes, classes)
     whitening = _whitening(residuals, 1)

@@ -35,12 +35,12 @@ class Trigger(NamedTuple):
 
 class _Note(NamedTuple):
     mark: Mark
-    shapes: Floats
     pose: int
     belief: float
     is_raised: bool
     is_gesturing: bool
     portrait: Pixels | None
+    shapes: Floats | None
 
 
 @dataclass(frozen=True)
@@ -124,10 +124,14 @@ class Recorder:
             self.eyes.run(self.eyes.looker.look(picture, places, flip)) for flip in (False, True)
         )
         for track, one, other in zip(tracks, plain, flipped, strict=True):
-            shapes = self.reference.to_shapes(np.array([one.embedding, other.embedding]))
-            self._note(picture, track, shapes.astype(np.float16), (one.scores + other.scores) / 2)
+            self._note(picture, track, (one.scores + other.scores) / 2)
 
-    def _note(self, picture: Picture, track: Track, shapes: Floats, scores: Floats) -> None:
+    def _shapes(self, picture: Picture, track: Track) -> Floats:
+        tasks = (self.eyes.looker.describe(picture, [track.box], flip) for flip in (False, True))
+        shapes = self.reference.to_shapes(np.concatenate([self.eyes.run(own) for own in tasks]))
+        return shapes.astype(np.float16)
+
+    def _note(self, picture: Picture, track: Track, scores: Floats) -> None:
         pursuit = track.movement.pursuit
         notes, mark = self._notes[pursuit.trail], pursuit.trail.last
         is_raised = is_raised_hand(track, mark.time_s)
@@ -135,12 +139,12 @@ class Recorder:
         notes.append(
             _Note(
                 mark,
-                shapes,
                 int(scores.argmax()) if scores.max() > 0.5 else NO_POSE,
                 max(pursuit.belief, track.hold.evidence if track.hold else 0),
                 is_raised,
                 track.movement.gate.is_open and not track.movement.gate.is_missing,
                 portrait_of(picture, track.box) if is_wanted else None,
+                self._shapes(picture, track) if is_raised else None,
             )
         )
 
@@ -148,8 +152,12 @@ class Recorder:
         marks, frame = np.array([note.mark for note in notes]), self._watcher.size
         times_s, steps = stepped(marks, frame)
         nearest = np.interp(times_s, marks[:, 0], np.arange(len(marks))).round().astype(int)
-        *columns, _ = zip(*notes, strict=True)
-        marks, shapes, poses, beliefs, raised, gesturing = (np.array(c)[nearest] for c in columns)
+        *columns, _, _ = zip(*notes, strict=True)
+        marks, poses, beliefs, raised, gesturing = (np.array(c)[nearest] for c in columns)
+        # As when serving, a lowered hand has the shape that it had when it was last, or next, up.
+        seen = [note for note in notes if note.is_raised]
+        closest = np.interp(times_s, [note.mark.time_s for note in seen], np.arange(len(seen)))
+        shapes = np.array([note.shapes for note in seen])[closest.round().astype(int)]
 
         def step_at(time_s: float) -> int:
             return round(float(time_s - times_s[0]) * STEP_HZ)

@@ -120,9 +120,7 @@ def _stills(eyes: Eyes, reference: Reference, pictures: list[Picture]) -> list[S
             promise *= 0.5 if sighting.is_hand else 0.05
         elif not sighting.is_hand:
             promise *= 0.5
-        shape, portrait = (
-            reference.to_shapes(sighting.embedding),
-            portrait_of(picture, sighting.box),
-        )
+        [shape] = reference.to_shapes(eyes.run(eyes.looker.describe(picture, [sighting.box])))
+        portrait = portrait_of(picture, sighting.box)
         stills.append(Still(portrait, promise, shape / np.linalg.norm(shape)))
     return stills

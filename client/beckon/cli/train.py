@@ -14,8 +14,9 @@ from beckon_backend.errors import InputError
 
 if TYPE_CHECKING:
     from beckon_build.papers.recipe import Recipe
+    from beckon_build.recipe import Recipe as StreamingRecipe
 
-_IMAGENET_WEIGHTS = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
+_MOBILENET, _RESNET = "timm/mobilenetv4_conv_small.e2400_r224_in1k", "timm/resnet18.a1_in1k"
 _STREAMING, _WINDOW = "Without a recipe: a streaming pack", "With a recipe: window packs"
 
 
@@ -54,8 +55,11 @@ def train(
     backbone: Annotated[
         str | None, _of(_STREAMING, "The classifier's first weights: a hub name, a file, or none.")
     ] = None,
+    describer_backbone: Annotated[
+        str | None, _of(_STREAMING, "The same for the describer, which is a ResNet-18.")
+    ] = None,
     teacher: Annotated[
-        Path | None, _of(_STREAMING, "A Python with MediaPipe and PyAV, to mark hands in videos.")
+        Path | None, _of(_STREAMING, "A Python with MediaPipe and PyAV, to mark hands and joints.")
     ] = None,
 ) -> None:
     """Train a pack. If it is interrupted, the same command resumes."""
@@ -66,6 +70,7 @@ def train(
     is_window = recipe is not None or check or layout_of(data) is not None
     for_window = {"init": init, "boxes": boxes, "only": only, "set": changes, "workers": workers}
     for_streaming = {"steps": steps, "backbone": backbone, "teacher": teacher}
+    for_streaming["describer-backbone"] = describer_backbone
     for name, value in (for_streaming if is_window else for_window).items():
         if value is not None:
             raise InputError(
@@ -100,7 +105,15 @@ def train(
             results.print(table_of(chosen, measured))
             console.print(f"Wrote {', '.join(str(out / name) for name in measured)}")
     else:
-        _train_streaming(data, out, steps or 15_000, seed, threads, backbone, teacher)
+        from beckon_build.recipe import Recipe as StreamingRecipe
+
+        sources = (
+            backbone or _MOBILENET,
+            describer_backbone or ("none" if backbone == "none" else _RESNET),
+        )
+        first, second = (None if own == "none" else own for own in sources)
+        streaming = StreamingRecipe(steps or 15_000, seed, threads, first, second, teacher)
+        _train_streaming(data, out, streaming)
 
 
 def _check(
@@ -125,16 +138,8 @@ def _check(
     console.print(f"Wrote {sheet}")
 
 
-def _train_streaming(
-    data: Path,
-    out: Path,
-    steps: int,
-    seed: int,
-    threads: int,
-    backbone: str | None,
-    teacher: Path | None,
-) -> None:
-    from beckon_build.recipe import Recipe, train_pack
+def _train_streaming(data: Path, out: Path, recipe: "StreamingRecipe") -> None:
+    from beckon_build.recipe import train_pack
     from beckon_build.trainer import running_mean
 
     with _progress() as tell:
@@ -143,8 +148,7 @@ def _train_streaming(
             for step, mean in enumerate(running_mean(losses), done + 1):
                 tell(name, step, total, f"loss {mean:.3f}")
 
-        first_weights = None if backbone == "none" else backbone or _IMAGENET_WEIGHTS
-        train_pack(data, out, Recipe(steps, seed, threads, first_weights, teacher), follow)
+        train_pack(data, out, recipe, follow)
     console.print(f"Wrote the pack {out}")
 
 

@@ -13,10 +13,11 @@ EngineName = Literal["triton", "local"]
 
 
 class Host(NamedTuple):
-    """`use` gives an engine of our own another pack."""
+    """`use` gives an engine of our own another pack. `metrics` are an embedded server's."""
 
     engine: Engine
     use: Callable[[Pack], Awaitable[None]] | None = None
+    metrics: Callable[[], Awaitable[bytes]] | None = None
 
 
 @asynccontextmanager
@@ -47,7 +48,7 @@ async def hosting(
 
             server = await stack.enter_async_context(EmbeddedServer(deployment(served)))
             remote = RemoteEngine(server.address)
-            host = Host(remote, lambda pack: server.use(deployment(pack)))
+            host = Host(remote, lambda pack: server.use(deployment(pack)), server.metrics)
         else:
             host = Host(remote := RemoteEngine(served, certs))
         stack.push_async_callback(remote.close)

@@ -13,7 +13,7 @@ import psutil
 
 from beckon.backoff import pauses_s
 from beckon.engines.remote import RemoteEngine
-from beckon.server.health import Health
+from beckon.server.health import Health, scrape
 from beckon.server.install import own_triton, why_unavailable
 from beckon.server.listener import Listener
 from beckon.server.process import Models, ServerProcess
@@ -64,6 +64,13 @@ class EmbeddedServer:
 
     def processes(self) -> list[psutil.Process]:
         return self._process.processes()
+
+    async def metrics(self) -> bytes:
+        """Triton's, whose own HTTP stays on loopback, and the supervisor's."""
+        from beckon.server.supervision import Supervision
+
+        tritons = await scrape(self.metrics_url)
+        return tritons + Supervision(self.is_working, self.restarts).as_text()
 
     async def use(self, deployment: Deployment) -> None:
         """Serve this instead, once a server of its own has shown that it works."""

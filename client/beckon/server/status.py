@@ -1,31 +1,12 @@
 """A server's plain HTTP port: its metrics, and the answers that probes and proxies need."""
 
 from aiohttp import web
-from prometheus_client import CollectorRegistry, Gauge, Metric, generate_latest
-from prometheus_client.core import CounterMetricFamily
-from prometheus_client.registry import Collector
 
 from beckon.server.embedded import EmbeddedServer
-from beckon.server.health import scrape
 from beckon.web import live, metrics_response
 
 
-class _Restarts(Collector):
-    def __init__(self, server: EmbeddedServer) -> None:
-        self._server = server
-
-    def collect(self) -> list[Metric]:
-        text = "Times that Triton was replaced for a fault."
-        return [CounterMetricFamily("beckon_server_restarts", text, self._server.restarts)]
-
-
 def status_app(server: EmbeddedServer) -> web.Application:
-    """Triton's own HTTP stays on loopback, and its metrics are passed on."""
-    registry = CollectorRegistry()
-    registry.register(_Restarts(server))
-    working = Gauge("beckon_server_working", "A real inference succeeds.", registry=registry)
-    working.set_function(lambda: server.is_working)
-
     def verdict(refusing: int, is_refusing: bool, why: str) -> web.Response:
         if not server.is_working:
             return web.Response(status=503, text="not working\n")
@@ -34,7 +15,7 @@ def status_app(server: EmbeddedServer) -> web.Application:
         )
 
     async def metrics(_: web.Request) -> web.Response:
-        return metrics_response(await scrape(server.metrics_url) + generate_latest(registry))
+        return metrics_response(await server.metrics())
 
     async def ready(_: web.Request) -> web.Response:
         return verdict(503, server.is_draining, "draining")

@@ -12,6 +12,7 @@ from prometheus_client.core import GaugeMetricFamily as Gauges
 from prometheus_client.core import HistogramMetricFamily as Histograms
 from prometheus_client.registry import Collector
 
+from beckon.engines.hosting import Host
 from beckon.events import Update
 from beckon.venue.gateway import Gateway
 from beckon.venue.journal import Fate
@@ -110,13 +111,15 @@ class _GatewayCollector(Collector):
         yield from (up, backlog, fates)
 
 
-def metrics_app(gateway: Gateway) -> web.Application:
+def metrics_app(gateway: Gateway, host: Host) -> web.Application:
+    """With those of its embedded server, if it has one."""
     registry = CollectorRegistry()
     registry.register(_GatewayCollector(gateway))
     ProcessCollector(registry=registry)
 
     async def metrics(_: web.Request) -> web.Response:
-        return metrics_response(generate_latest(registry))
+        servers = await host.metrics() if host.metrics else b""
+        return metrics_response(servers + generate_latest(registry))
 
     app = web.Application()
     app.add_routes([web.get("/metrics", metrics), web.get("/live", live)])

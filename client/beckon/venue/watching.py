@@ -70,7 +70,8 @@ async def watch(
         journal = journal or first.journal.path_for(path, shard.name)
         host, gateway, url = await stack.enter_async_context(running(first, journal, shard))
         if metrics:
-            await stack.enter_async_context(serving(metrics_app(gateway), *metrics, "metrics"))
+            app = metrics_app(gateway, host)
+            await stack.enter_async_context(serving(app, *metrics, "metrics"))
         await gateway.apply(*await read_venue(path, host.engine))
         announce(gateway, url)
 
