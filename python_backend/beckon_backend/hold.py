@@ -6,7 +6,7 @@ from beckon_backend.gate import Gate
 from beckon_backend.looking import Sighting
 from beckon_backend.manifest import StreamingManifest
 from beckon_backend.picture import Picture
-from beckon_backend.pursuit import RAISED, Pursuit
+from beckon_backend.pursuit import Pursuit
 from beckon_backend.routing import Candidate
 
 _SETTLES_AFTER_S = 0.6
@@ -17,9 +17,9 @@ _JITTER_HANDS, _BOX_GAIN = 0.15, 0.15
 """A held hand is nearly still, so most of what moves the classifier's box is its own error."""
 _AIM_SHARE = 0.8
 """The locator moves a box only if it is nearly as sure as it has ever been of that hand."""
-_SURELY_A_HAND, _DISTRUST, _LEAST_ODDS = 0.46, 8, 0.02
+_SURELY_A_HAND, _DISTRUST, _LEAST_ODDS = 0.46, 3, 0.1
 _WELL_BACKED = 0.55
-_HANGING_ODDS, _NEVER_CAME_ODDS = 0.2, 0.12
+_NEVER_CAME_ODDS = 0.12
 
 
 class Hold:
@@ -101,7 +101,6 @@ class Hold:
         odds *= min(self.backing / _WELL_BACKED, 1) ** 2
         if pursuit:
             odds *= max(min(pursuit.belief / _SURELY_A_HAND, 1) ** _DISTRUST, _LEAST_ODDS)
-            odds *= _HANGING_ODDS if pursuit.trail.last.points_y > RAISED else 1
         return odds
 
     def see(self, picture: Picture, sighting: Sighting) -> None:

@@ -79,14 +79,16 @@ class Looker:
         classes, placements = yield Call(CLASSIFIER, batch)
         scores, are_hands = classes @ self._to_labels, classes[:, self._background] < 0.5
         if self._learnt.to_shapes:
-            opinions, its_placements, descriptions = yield Call(DESCRIBER, batch)
-            shares = self._learnt.judge_poses(opinions, descriptions)
-            scores = scores * shares[:, :1] + shares[:, 1:] @ self._taught_to_labels[flip]
-            taught = shares[:, 1:].sum(axis=1)
-            are_hands |= taught > 0.5
-            # The classifier frames badly a shape that it has no class for.
-            strangeness = np.maximum(taught, 1 - opinions.sum(axis=1))[:, None]
-            placements = placements + strangeness * (its_placements - placements)
+            its_classes, its_placements, descriptions = yield Call(DESCRIBER, batch)
+            shares = self._learnt.judge_poses(
+                np.stack([its_classes, classes], axis=1), descriptions
+            )
+            built_in = scores * shares[:, :1]
+            scores = built_in + shares[:, 1:] @ self._taught_to_labels[flip]
+            are_hands |= shares[:, 1:].sum(axis=1) > 0.5
+            # The classifier frames well only the poses that it knows.
+            known = built_in.sum(axis=1, keepdims=True)
+            placements = known * placements + (1 - known) * its_placements
         boxes = map(box_in_window, squares, placements * (-1, 1, 1, 1) if flip else placements)
         judged = zip(places, boxes, scores, are_hands.tolist(), strict=True)
         return [self._sighting(picture, *own) for own in judged]

@@ -255,7 +255,7 @@ class StreamingManifest(Strict):
         described = np.zeros((1, self.geometry.description_size), np.float32)
         outline = learnt.to_outlines(described)[0] if learnt.to_outlines else ()
         steps = np.zeros((1, STEPS, SHAPE.start + len(outline)), np.float32)
-        classes = np.zeros((1, len(self.classes)))
+        classes = np.zeros((1, 2, len(self.classes)))
         found = learnt.judge_poses(classes, described).shape, learnt.judge_moves(steps).shape
         if found != ((1, 1 + len(taught.poses)), (1, 1 + len(taught.moves))):
             raise ValueError("the arrays are for other gestures")

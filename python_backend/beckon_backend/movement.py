@@ -25,6 +25,8 @@ _VOUCHED_ODDS = 6.0
 """Of a taught gesture, once the head has named a built-in one that it overlaps."""
 _UNVOUCHED_ODDS = 0.02
 """Of one that is a kind of built-in gesture, while the head sees nothing of that."""
+_SUREST = 0.985
+"""Ten examples warrant no more, and certainty would outweigh any doubt."""
 _READ_LOWERED_S = 0.6
 """A wide circle ends with the arm hanging."""
 
@@ -63,7 +65,10 @@ class Movement:
         """A person's two hands, or a hand and its elbow, that gesture together mean it once."""
         is_recent = self.activation.has_fired or time_s - self._fired_s < _ECHOES_FOR_S
         is_same = firing.label == self._fired or other.pursuit.belief < self._fired_belief * _ALIKE
-        is_same |= self.precedence.outranks(self._fired, firing.label)
+        if self.precedence.outranks(self._fired, firing.label):
+            # It was held back, and so comes later than an echo would.
+            is_same = True
+            is_recent |= firing.start_s - self._fired_s < _ECHOES_FOR_S
         return is_recent and is_same and self._is_beside(other)
 
     def _is_beside(self, other: "Movement") -> bool:
@@ -145,7 +150,8 @@ class MotionReader:
             if likeliest.is_a and not movement.gate.is_open:
                 trust *= min(scores[self._labels.index(likeliest.is_a)] + _UNVOUCHED_ODDS, 1)
             odds *= _VOUCHED_ODDS if movement.precedence.is_waiting else trust
-            taught = taught * reweighing(min(float(taught.sum()), 1 - 1e-6), odds)
+            taught = taught * _SUREST
+            taught *= reweighing(float(taught.sum()), odds)
             # One or the other: were they to share the score, neither would lead enough to fire.
             if taught.sum() > 0.5:
                 return taught @ self._taught_to_labels, likeliest.lasts_s

@@ -42,8 +42,12 @@ def softmax(logits: Floats) -> Floats:
 
 
 def opinions(classes: Floats) -> Floats:
-    """Each class's score, and then a power of it that is near 0 unless it is all but certain."""
-    return np.concatenate([classes, classes**8], axis=-1)
+    """The describer's scores; then its and the classifier's, near 0 unless all but certain.
+
+    `classes` is `(..., 2, classes)`: the describer's scores, and the classifier's.
+    """
+    described, classified = np.moveaxis(classes, -2, 0)
+    return np.concatenate([described, described**8, classified**8], axis=-1)
 
 
 def squared_distances(points: Floats, others: Floats) -> Floats:
@@ -97,7 +101,7 @@ class Learnt:
 
     Attributes:
         to_shapes: From a description to what `poses` and `pose_veto` read.
-        to_leanings: From the describer's `opinions` to what they add to the logits of `poses`.
+        to_leanings: From the networks' `opinions` to what they add to the logits of `poses`.
         to_outlines: From a description to the few numbers by which `moves` follows a hand's shape.
         moves, move_veto: They read a hand's recent past, with and without its shape.
     """

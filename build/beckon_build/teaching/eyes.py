@@ -10,7 +10,7 @@ import numpy as np
 from beckon_backend.driver import MAX_BATCH, Networks, Result, Task, drive, in_parts
 from beckon_backend.geometry import Box
 from beckon_backend.looking import Looker, Sighting
-from beckon_backend.manifest import DESCRIBER, FOLLOWER, StreamingManifest
+from beckon_backend.manifest import CLASSIFIER, DESCRIBER, FOLLOWER, StreamingManifest
 from beckon_backend.picture import Floats, Picture, Pixels, halve, snapped
 from beckon_backend.pursuit import is_hanging
 from beckon_backend.routing import Candidate, hands_in
@@ -25,7 +25,7 @@ _UNSEEN, _HANGING_ODDS = 0.12, 0.5
 
 
 class Description(NamedTuple):
-    """What the describer says of some windows: a row for each."""
+    """Of some windows. `classes` has, for each, the describer's scores and the classifier's."""
 
     classes: Floats
     descriptions: Floats
@@ -71,8 +71,11 @@ class Eyes:
         return max([*scores, _UNSEEN])
 
     def describe(self, windows: list[Pixels]) -> Description:
-        classes, _, described = in_parts(self.networks, DESCRIBER, np.array(windows), MAX_BATCH)
-        return Description(classes, described)
+        (its_classes, _, described), (classes, _) = (
+            in_parts(self.networks, name, np.array(windows), MAX_BATCH)
+            for name in (DESCRIBER, CLASSIFIER)
+        )
+        return Description(np.stack([its_classes, classes], axis=1), described)
 
     def retake(self, rng: Random, portrait: Pixels, mirror: bool, aim: float) -> Pixels:
         """A look's window, were the hand further off, tilted and in other light.

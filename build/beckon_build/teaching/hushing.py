@@ -52,9 +52,9 @@ def listen(
         outputs = networks(network, batch)
         if network == CLASSIFIER:
             last = batch, networks(DESCRIBER, batch)
-            opinions, _, described = last[1]
-            shares = manifest.learnt.judge_poses(opinions, described)
-            activity = shares[:, 0] * (outputs[0] @ is_firing) + shares[:, 1:].sum(axis=1)
+            (classes, _), (its_classes, _, described) = outputs, last[1]
+            shares = manifest.learnt.judge_poses(np.stack([its_classes, classes], 1), described)
+            activity = shares[:, 0] * (classes @ is_firing) + shares[:, 1:].sum(axis=1)
             shapes = reference.to_shapes(described).astype(np.float16)
             heard.site.shapes.extend(shapes)
             heard.site.false_shapes.extend(shapes[activity > _SUSPECT_ABOVE])

@@ -42,7 +42,8 @@ class Example:
     Attributes:
         shapes: `(rows, 2, axes)`, as the hand is and flipped: a row for each of many views of a
             held pose, and for each step of a moving one.
-        scores: For a held pose, the describer's mean probability for each class.
+        scores: For a held pose, each class's mean probability, by the describer and by the
+            classifier.
         steps: For a moving one, its trail with what came before and after.
         portraits: For the contact sheet. No picture is stored with the lessons.
     """

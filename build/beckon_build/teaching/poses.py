@@ -18,9 +18,10 @@ from beckon_build.teaching.reference import Reference
 _SCHEDULE = Schedule(width=192, steps=1500, noise=0.85, decay=0.5)
 _WEIGHT, _SITE_WEIGHT = 0.5, 0.2
 """Of one taught pose, and of a site's footage, beside the whole reference."""
-_NEW_LEANING, _CLUTTER_LEANING, _SURE_LEANING, _LEAST_LEANING = 3.0, -4.6, -4.0, -1.5
+_NEW_LEANING, _LEAST_LEANING, _SURE_LEANING, _CLASSIFIED_LEANING = 4.0, 0.0, -4.0, -9.0
+_IDLE_LEANING, _CLUTTER_LEANING, _SURE_CLUTTER_LEANING = -2.0, -4.6, -1.0
 """Added to the logarithm of a taught pose's odds."""
-_MOST_LOST = 0.01
+_MOST_LOST, _SELDOM = 0.02, 0.08
 _USUAL_SCORE = 0.97
 _IMAGINED = 4000
 _SAME_ABOVE, _SAME_WITHIN = 0.6, 0.47
@@ -67,24 +68,33 @@ class PoseCourse:
         return PoseFit(poses, self._leanings(poses, lessons))
 
     def _leanings(self, poses: Perceptron, lessons: Sequence[Lesson]) -> Projection:
-        """The classifier is believed when it sees clutter, or is quite sure of a built-in pose.
+        """The describer is believed when it sees clutter or an idle hand, or is sure of a class.
 
-        It is believed sooner of a pose whose own hands the taught one would take.
+        It is believed sooner of a built-in pose whose own hands the taught one would take. The
+        classifier is believed when it is sure of a pose that it does not see in the lesson.
         """
-        manifest, reference = self.manifest, self.reference
-        seen, sure = np.zeros((2, len(manifest.classes), 1 + len(lessons)))
-        seen[list(manifest.classes).index(manifest.background_class), 1:] = _CLUTTER_LEANING
+        manifest, reference, names = (
+            self.manifest,
+            self.reference,
+            np.array([*self.manifest.classes]),
+        )
+        seen, sure, classified = np.zeros((3, len(names), 1 + len(lessons)))
+        idle, clutter = names == IDLE, names == manifest.background_class
+        seen[idle, 1:], seen[clutter, 1:] = _IDLE_LEANING, _CLUTTER_LEANING
+        sure[~idle, 1:], sure[clutter, 1:] = _SURE_LEANING, _SURE_CLUTTER_LEANING
         firing = {index for index, label in enumerate(manifest.classes.values()) if label}
         shares = np.log(poses(reference.shapes) + 1e-12)
         for target, lesson in enumerate(lessons, 1):
             # A new pose has further tests to pass, which `Hold` sets.
             seen[:, target] += 0 if lesson.label in manifest.labels else _NEW_LEANING
-            for index in firing.intersection(reference.classes) - {*self.classes_taken(lesson)}:
+            taken, unseen = self.classes_taken(lesson), 1 - _scores(lesson)[1] / _SELDOM
+            sure[taken, target] = 0
+            for index in firing.intersection(reference.classes) - {*taken}:
                 own = shares[reference.classes == index]
                 lead = np.quantile(own[:, target] - own[:, 0], 1 - _MOST_LOST)
                 seen[index, target] = np.clip(-lead, _LEAST_LEANING, seen[index, target])
-                sure[index, target] = _SURE_LEANING
-        return Projection(np.vstack([seen, sure]), np.zeros(1 + len(lessons)))
+                classified[index, target] = _CLASSIFIED_LEANING * max(unseen[index], 0)
+        return Projection(np.vstack([seen, sure, classified]), np.zeros(1 + len(lessons)))
 
     def classes_taken(self, lesson: Lesson) -> list[int]:
         """The classifier's classes that are this very pose, by name or by every appearance."""
@@ -95,7 +105,7 @@ class PoseCourse:
     def twin(self, lesson: Lesson) -> str | None:
         """The built-in label, or silent class, that the lesson's pose cannot be told from."""
         names = np.array([label or name for name, label in self.manifest.classes.items()])
-        scores = _scores(lesson)
+        scores = _scores(lesson)[0]
         name = str(names[scores.argmax()])
         if name in (IDLE, BACKGROUND) or scores[names == name].sum() < _SAME_ABOVE:
             return None
@@ -111,7 +121,7 @@ class PoseCourse:
         """What a camera would most likely call it."""
         shares = fit.shares(example.scores, example.shapes[:WELL_AIMED_VIEWS, 0]).mean(axis=0)
         scores = (
-            shares[0] * example.scores @ self.manifest.to_labels(self.manifest.classes.values())
+            shares[0] * example.scores[1] @ self.manifest.to_labels(self.manifest.classes.values())
         )
         totals = dict(zip(self.manifest.labels, scores.tolist(), strict=True))
         for lesson, share in zip(lessons, shares[1:].tolist(), strict=True):
@@ -122,7 +132,7 @@ class PoseCourse:
     def losses(self, fit: PoseFit, lessons: list[Lesson]) -> dict[tuple[str, str], float]:
         """For a built-in pose and a taught one, the share of the first that goes to the second."""
         usual = _USUAL_SCORE * np.eye(len(self.manifest.classes))[self.reference.classes]
-        winners = fit.shares(usual, self.reference.shapes).argmax(axis=1)
+        winners = fit.shares(np.stack([usual, usual], axis=1), self.reference.shapes).argmax(axis=1)
         owners = np.array(list(self.manifest.classes.values()))[self.reference.classes]
         return {
             (owner, label): float((winners[owners == owner] == target).mean())

@@ -35,7 +35,7 @@ def write_reference(folder: Path, dataset: Dataset, count: int) -> None:
     drawn = [windows.draw(rng) for _ in range(count)]
     scores, described = eyes.describe([windows.film(rng, own.canvas) for own in drawn])
     allowed = [[name in classes_of(own.label) for name in CLASSES] for own in drawn]
-    classes = np.where(allowed, scores, -1).argmax(axis=1)
+    classes = np.where(allowed, scores[:, 0], -1).argmax(axis=1)
     crops = rng.choices(dataset.crops, k=count // 4)
     (_, first), (_, second) = (
         eyes.describe([windows.film(rng, windows.hosted(rng, crop).canvas) for crop in crops])
