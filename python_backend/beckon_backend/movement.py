@@ -65,10 +65,7 @@ class Movement:
         """A person's two hands, or a hand and its elbow, that gesture together mean it once."""
         is_recent = self.activation.has_fired or time_s - self._fired_s < _ECHOES_FOR_S
         is_same = firing.label == self._fired or other.pursuit.belief < self._fired_belief * _ALIKE
-        if self.precedence.outranks(self._fired, firing.label):
-            # It was held back, and so comes later than an echo would.
-            is_same = True
-            is_recent |= firing.start_s - self._fired_s < _ECHOES_FOR_S
+        is_same |= self.precedence.outranks(self._fired, firing.label)
         return is_recent and is_same and self._is_beside(other)
 
     def _is_beside(self, other: "Movement") -> bool:
@@ -85,7 +82,7 @@ class Movement:
                 self.precedence.hush(time_s)
             self.activation.reset()
         firing = None
-        if not self.gate.update(time_s, 1.0 if self.precedence.is_waiting else float(scores.sum())):
+        if not self.gate.update(time_s, 1.0 if self.precedence.waiting else float(scores.sum())):
             firing = self.activation.end()
         elif not self.gate.is_missing:
             firing = self.activation.update(time_s, step_s, scores)
@@ -118,9 +115,9 @@ class MotionReader:
             classes, ages = yield Call(HEAD, np.concatenate(readings))
             classes = classes * self._priors
             all_scores, first = classes / classes.sum(axis=1, keepdims=True) @ self._to_labels, 0
-            for movement, own in zip(due, readings, strict=True):
-                best = first + int(all_scores[first : first + len(own)].sum(axis=1).argmax())
-                scores, age, first = all_scores[best], ages[best], first + len(own)
+            for movement, trails in zip(due, readings, strict=True):
+                best = first + int(all_scores[first : first + len(trails)].sum(axis=1).argmax())
+                scores, age, first = all_scores[best], ages[best], first + len(trails)
                 is_outshone = any(other.outshines(movement) for other in due)
                 odds = self._odds * (self._outshone_odds if is_outshone else 1)
                 trust, age_s = movement.pursuit.odds(time_s), float(age[0])
@@ -130,7 +127,11 @@ class MotionReader:
                     weighed *= movement.gate.is_open or movement.is_on_the_move(time_s)
                     weighed, age_s = self._as_taught(movement, frame, weighed, age_s, odds)
                 firing = movement.update(time_s, step_s, weighed, age_s)
-                if firing and not any(m.is_echoed_by(movement, firing, time_s) for m in movements):
+                # What is held back is checked too, since the hand that it echoes may soon be gone.
+                own = firing or movement.precedence.waiting
+                if own and any(other.is_echoed_by(movement, own, time_s) for other in movements):
+                    movement.precedence.release()
+                elif firing:
                     firings[movement] = firing
         return [firings.get(movement) for movement in movements]
 
@@ -149,7 +150,7 @@ class MotionReader:
             trust = movement.pursuit.trust(likeliest.trusted_belief)
             if likeliest.is_a and not movement.gate.is_open:
                 trust *= min(scores[self._labels.index(likeliest.is_a)] + _UNVOUCHED_ODDS, 1)
-            odds *= _VOUCHED_ODDS if movement.precedence.is_waiting else trust
+            odds *= _VOUCHED_ODDS if movement.precedence.waiting else trust
             taught = taught * _SUREST
             taught *= reweighing(float(taught.sum()), odds)
             # One or the other: were they to share the score, neither would lead enough to fire.

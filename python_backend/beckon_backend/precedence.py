@@ -22,13 +22,9 @@ class Precedence:
             for move in taught.moves
             if move.label not in manifest.motion.classes
         }
-        self._waiting: Firing | None = None
+        self.waiting: Firing | None = None
         self._due_s = self._taught_s = -math.inf
         self._left_in: set[int] = set()
-
-    @property
-    def is_waiting(self) -> bool:
-        return self._waiting is not None
 
     def overrules(self, scores: Floats, leader: int | None) -> bool:
         """Whether a taught gesture is so plain that it ends the one under way."""
@@ -45,16 +41,16 @@ class Precedence:
     def settle(self, time_s: float, firing: Firing | None) -> Firing | None:
         """What to report now. An overlapped gesture waits, in case it becomes the taught one."""
         if firing and firing.label in self._ends_in:
-            self._waiting, self._taught_s = None, time_s
+            self.waiting, self._taught_s = None, time_s
             self._left_in = self._ends_in[firing.label]
         elif firing and firing.label in self._waits_s:
-            if time_s - self._taught_s > _AFTERMATH_S and not self._waiting:
-                self._waiting, self._due_s = firing, time_s + self._waits_s[firing.label]
+            if time_s - self._taught_s > _AFTERMATH_S and not self.waiting:
+                self.waiting, self._due_s = firing, time_s + self._waits_s[firing.label]
             firing = None
         return firing or (self.release() if time_s >= self._due_s else None)
 
     def release(self) -> Firing | None:
-        waiting, self._waiting = self._waiting, None
+        waiting, self.waiting = self.waiting, None
         return waiting
 
     def explains(self, pose: int, time_s: float) -> bool:
