@@ -17,7 +17,7 @@ from beckon_build.windows import CANVAS_PX, DESCRIBE, LOOK, WINDOW_PX, ZOOM, Dra
 
 _LOCATED_SHARE, _DESCRIBED_SHARE = 0.15, 0.28
 """Of generated hands. Without them a network knows only the photos' poses, and no taught one."""
-_BENT_SHARE, _IN_SCENE_SHARE = 0.4, 0.15
+_BENT_SHARE = 0.4
 
 
 class ClassifierExamples:
@@ -39,14 +39,8 @@ class DescriberExamples:
     def draw(self, rng: Random) -> Drawn:
         if rng.random() < _DESCRIBED_SHARE:
             return self.windows.generated(rng, *self._shapes.draw(rng))
-        # Or it would learn that a hand with no seam round it is a common pose, or else clutter.
-        is_in_scene = rng.random() < _IN_SCENE_SHARE
-        drawn = self.windows.real(rng) if is_in_scene else self.windows.draw(rng)
-        if (
-            drawn.box is None
-            or drawn.joints is None
-            or not (is_in_scene or rng.random() < _BENT_SHARE)
-        ):
+        drawn = self.windows.draw(rng)
+        if drawn.box is None or drawn.joints is None or rng.random() > _BENT_SHARE:
             return drawn
         before, joints = drawn.joints, bent(rng, drawn.joints)
         growth = _span_of(joints) - _span_of(before)

@@ -41,7 +41,6 @@ from beckon_build.skeleton import moved
 WINDOW_PX = 80
 CANVAS_PX = 84
 _CANVAS = (CANVAS_PX, CANVAS_PX)
-_CAMOUFLAGED_SHARE = 0.35
 _MIDDLE = (CANVAS_PX / 2, CANVAS_PX / 2)
 
 
@@ -108,7 +107,7 @@ class Windows:
         self._upright = [crop for crop in dataset.crops if crop.label in UPRIGHT_ONLY]
 
     def draw(self, rng: Random) -> Drawn:
-        kinds = (self._transplant, self.real, self._fallen, self._mistake, self._clutter)
+        kinds = (self._transplant, self._real, self._fallen, self._mistake, self._clutter)
         shares = (52, 20, 2, 18, 8) if self.mistakes else (56, 22, 3, 0, 19)
         return rng.choices(kinds, shares)[0](rng)
 
@@ -130,8 +129,6 @@ class Windows:
         skin = np.array(cv2.mean(middle_of(real))[:3]) * rng.uniform(0.9, 1.15)
         centre, size = self._aim(rng)
         host = self._host(rng, label, centre, size, random_tilt(rng))
-        if rng.random() < _CAMOUFLAGED_SHARE:
-            skin += rng.uniform(0.3, 0.9) * (cv2.mean(middle_of(host))[:3] - skin)
         canvas, box, joints = draw_hand(rng, host, joints, centre, size, skin)
         return Drawn(canvas, label, box, joints=joints)
 
@@ -160,7 +157,7 @@ class Windows:
         view = View(place.centre, centre, scale, tilt, rng.random() < 0.5)
         return view.render(handless_pixels(scene), _CANVAS)
 
-    def real(self, rng: Random) -> Drawn:
+    def _real(self, rng: Random) -> Drawn:
         scene, hand = self.sampler.hand(rng)
         centre, size = self._aim(rng)
         scale, mirror, stretch = size / hand.box.size, rng.random() < 0.5, rng.uniform(0.88, 1.12)

@@ -15,6 +15,8 @@ from beckon_backend.picture import Floats, Picture, Pixels, snapped
 from beckon_backend.routing import Candidate, box_in_window, distinct, hands_in
 
 _SMALLEST_HAND_PX = 11
+_SUREST = 0.97
+"""Of a taught pose. Certainty would outweigh every doubt of the locator's and the follower's."""
 _DISTRUST = 3
 """Below the trusted score, the odds of a gesture fall as this power of the locator's score."""
 
@@ -84,7 +86,7 @@ class Looker:
                 np.stack([its_classes, classes], axis=1), descriptions
             )
             built_in = scores * shares[:, :1]
-            scores = built_in + shares[:, 1:] @ self._taught_to_labels[flip]
+            scores = built_in + _SUREST * shares[:, 1:] @ self._taught_to_labels[flip]
             are_hands |= shares[:, 1:].sum(axis=1) > 0.5
             # The classifier frames well only the poses that it knows.
             known = built_in.sum(axis=1, keepdims=True)

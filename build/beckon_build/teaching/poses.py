@@ -18,8 +18,8 @@ from beckon_build.teaching.reference import Reference
 _SCHEDULE = Schedule(width=192, steps=1500, noise=0.85, decay=0.5)
 _WEIGHT, _SITE_WEIGHT = 0.5, 0.2
 """Of one taught pose, and of a site's footage, beside the whole reference."""
-_NEW_LEANING, _LEAST_LEANING, _SURE_LEANING, _CLASSIFIED_LEANING = 4.0, 0.0, -4.0, -9.0
-_IDLE_LEANING, _CLUTTER_LEANING, _SURE_CLUTTER_LEANING = -2.0, -4.6, -1.0
+_NEW_LEANING, _LEAST_LEANING, _SURE_LEANING, _CLASSIFIED_LEANING = 4.7, 0.7, -4.0, -9.0
+_IDLE_LEANING, _CLUTTER_LEANINGS = -2.5, (-4.1, -2.0, -5.0)
 """Added to the logarithm of a taught pose's odds."""
 _MOST_LOST, _SELDOM = 0.02, 0.08
 _USUAL_SCORE = 0.97
@@ -71,17 +71,17 @@ class PoseCourse:
         """The describer is believed when it sees clutter or an idle hand, or is sure of a class.
 
         It is believed sooner of a built-in pose whose own hands the taught one would take. The
-        classifier is believed when it is sure of a pose that it does not see in the lesson.
+        classifier is believed when it is sure of clutter, or of a pose not seen in the lesson.
         """
         manifest, reference, names = (
             self.manifest,
             self.reference,
             np.array([*self.manifest.classes]),
         )
-        seen, sure, classified = np.zeros((3, len(names), 1 + len(lessons)))
+        seen, sure, classified = leanings = np.zeros((3, len(names), 1 + len(lessons)))
         idle, clutter = names == IDLE, names == manifest.background_class
-        seen[idle, 1:], seen[clutter, 1:] = _IDLE_LEANING, _CLUTTER_LEANING
-        sure[~idle, 1:], sure[clutter, 1:] = _SURE_LEANING, _SURE_CLUTTER_LEANING
+        seen[idle, 1:], sure[~idle, 1:] = _IDLE_LEANING, _SURE_LEANING
+        leanings[:, clutter, 1:] = np.reshape(_CLUTTER_LEANINGS, (3, 1, 1))
         firing = {index for index, label in enumerate(manifest.classes.values()) if label}
         shares = np.log(poses(reference.shapes) + 1e-12)
         for target, lesson in enumerate(lessons, 1):
@@ -94,7 +94,7 @@ class PoseCourse:
                 lead = np.quantile(own[:, target] - own[:, 0], 1 - _MOST_LOST)
                 seen[index, target] = np.clip(-lead, _LEAST_LEANING, seen[index, target])
                 classified[index, target] = _CLASSIFIED_LEANING * max(unseen[index], 0)
-        return Projection(np.vstack([seen, sure, classified]), np.zeros(1 + len(lessons)))
+        return Projection(np.concatenate(leanings), np.zeros(1 + len(lessons)))
 
     def classes_taken(self, lesson: Lesson) -> list[int]:
         """The classifier's classes that are this very pose, by name or by every appearance."""
