@@ -14,7 +14,7 @@ from beckon_backend.precedence import Precedence
 from beckon_backend.pursuit import Pursuit
 from beckon_backend.recent import SHAPE, STEPS, summarise
 from beckon_backend.routing import Candidate
-from beckon_backend.taught import Learnt, Perceptron
+from beckon_backend.taught import Learnt, Perceptron, contest
 
 BASE = Pack.open().manifest
 CIRCLE, SWIPE, LOOP = BASE.labels.index("circle"), BASE.labels.index("swipe_left"), len(BASE.labels)
@@ -83,3 +83,12 @@ def test_a_kind_of_circle_needs_the_head_to_see_something_of_a_circle(is_a, circ
 def test_only_a_hand_that_travels_is_clearly_moving(speed, expected):
     *_, time_s = moving(pursuit := Pursuit(BASE.motion.history_s, 0, hand(400)), speed)
     assert pursuit.is_clearly_moving(time_s) == expected
+
+
+def test_a_built_in_pose_gives_way_only_to_a_sure_taught_one_or_to_a_veto():
+    shares = np.array([[1, 0], [0.5, 0.5], [0.01, 0.99], [0, 0]])
+    built_in, taught = contest(np.full((4, 1), 0.9), shares)
+    assert built_in[:, 0] == pytest.approx([0.9, 0.9, 0, 0], abs=0.06)
+    assert (taught[:, 0] > 0.5).tolist() == [False, False, True, False]
+    assert (built_in + taught <= 1).all()
+    assert contest(np.zeros(1), shares[1])[1] == pytest.approx(0.5, abs=0.02)

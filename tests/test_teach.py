@@ -204,6 +204,12 @@ def test_an_exported_repository_serves_it_on_triton(second, tmp_path):
         assert likeliest(client.classify(clip)) == "anticlockwise"
 
 
+def test_its_describer_is_exported_with_the_other_networks(first, tmp_path):
+    done = beckon("export", first[0], "--target", "torchscript", "--out", tmp_path / "out")
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "out/describer/1/model.pt").is_file()
+
+
 def test_a_twin_of_a_built_in_wins_and_a_built_in_can_be_improved(tmp_path):
     photos(tmp_path / "victory", "peace")
     report = teach(photos(tmp_path / "Thumb Up", "three"), tmp_path / "pack")

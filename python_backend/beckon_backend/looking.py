@@ -13,10 +13,9 @@ from beckon_backend.geometry import Box
 from beckon_backend.manifest import CLASSIFIER, DESCRIBER, LOCATOR, StreamingManifest, Taught
 from beckon_backend.picture import Floats, Picture, Pixels, snapped
 from beckon_backend.routing import Candidate, box_in_window, distinct, hands_in
+from beckon_backend.taught import contest
 
 _SMALLEST_HAND_PX = 11
-_SUREST = 0.97
-"""Of a taught pose. Certainty would outweigh every doubt of the locator's and the follower's."""
 _DISTRUST = 3
 """Below the trusted score, the odds of a gesture fall as this power of the locator's score."""
 
@@ -85,8 +84,8 @@ class Looker:
             shares = self._learnt.judge_poses(
                 np.stack([its_classes, classes], axis=1), descriptions
             )
-            built_in = scores * shares[:, :1]
-            scores = built_in + _SUREST * shares[:, 1:] @ self._taught_to_labels[flip]
+            built_in, taught = contest(scores, shares)
+            scores = built_in + taught @ self._taught_to_labels[flip]
             are_hands |= shares[:, 1:].sum(axis=1) > 0.5
             # The classifier frames well only the poses that it knows.
             known = built_in.sum(axis=1, keepdims=True)
@@ -95,9 +94,12 @@ class Looker:
         judged = zip(places, boxes, scores, are_hands.tolist(), strict=True)
         return [self._sighting(picture, *own) for own in judged]
 
-    def describe(self, picture: Picture, boxes: Sequence[Box], flip: bool = False) -> Task[Floats]:
-        *_, descriptions = yield Call(DESCRIBER, self._windows(picture, boxes, flip)[1])
-        return descriptions
+    def describe(
+        self, picture: Picture, boxes: Sequence[Box], flip: bool = False
+    ) -> Task[tuple[Floats, Floats]]:
+        """For each, the probability that it is clutter, and its description."""
+        classes, _, descriptions = yield Call(DESCRIBER, self._windows(picture, boxes, flip)[1])
+        return classes[:, self._background], descriptions
 
     def _windows(
         self, picture: Picture, boxes: Sequence[Box], flip: bool

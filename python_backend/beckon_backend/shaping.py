@@ -35,7 +35,7 @@ class ShapeFollower:
             else:
                 shapes.add(time_s)
         if due:
-            described = yield from self._looker.describe(picture, [track.box for track in due])
+            _, described = yield from self._looker.describe(picture, [track.box for track in due])
             for track, outline in zip(due, self._outline(described), strict=True):
                 track.movement.shapes.add(time_s, outline)
                 track.movement.shapes.as_last_seen = Thumbnail(picture, track.box)

@@ -13,6 +13,9 @@ from beckon_backend.errors import InputError
 from beckon_backend.picture import Floats
 from beckon_backend.recent import path_of, summarise
 
+_YIELDING = 6
+_SUREST = 0.97
+"""Of a taught pose. Certainty would outweigh every doubt of the locator's and the follower's."""
 _VETO_EDGE = 0.1
 """A veto fades out over this share of its reach."""
 
@@ -48,6 +51,18 @@ def opinions(classes: Floats) -> Floats:
     """
     described, classified = np.moveaxis(classes, -2, 0)
     return np.concatenate([described, described**8, classified**8], axis=-1)
+
+
+def contest(built_in: Floats, shares: Floats) -> tuple[Floats, Floats]:
+    """The built-in poses' scores and the taught ones', from the first and `judge_poses`' shares.
+
+    A built-in pose gives way only as a taught one becomes sure. Else it would lose a little to
+    each doubt, and a far hand has little to spare.
+    """
+    left, taught = shares[..., :1], shares[..., 1:]
+    doubt = taught.sum(axis=-1, keepdims=True)
+    room = 1 - built_in.sum(axis=-1, keepdims=True) * (1 - doubt ** (_YIELDING - 1))
+    return built_in * (left + doubt - doubt**_YIELDING), _SUREST * room * taught
 
 
 def squared_distances(points: Floats, others: Floats) -> Floats:

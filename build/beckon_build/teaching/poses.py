@@ -9,7 +9,7 @@ import numpy as np
 
 from beckon_backend.manifest import StreamingManifest
 from beckon_backend.picture import Floats
-from beckon_backend.taught import Perceptron, Projection, opinions
+from beckon_backend.taught import Perceptron, Projection, contest, opinions
 from beckon_build.labels import BACKGROUND, IDLE
 from beckon_build.teaching.fitting import Rows, Schedule, fit_perceptron
 from beckon_build.teaching.lessons import WELL_AIMED_VIEWS, Example, Lesson, Site
@@ -120,11 +120,10 @@ class PoseCourse:
     def verdict(self, fit: PoseFit, lessons: list[Lesson], example: Example) -> str | None:
         """What a camera would most likely call it."""
         shares = fit.shares(example.scores, example.shapes[:WELL_AIMED_VIEWS, 0]).mean(axis=0)
-        scores = (
-            shares[0] * example.scores[1] @ self.manifest.to_labels(self.manifest.classes.values())
-        )
+        to_labels = self.manifest.to_labels(self.manifest.classes.values())
+        scores, taught = contest(example.scores[1] @ to_labels, shares)
         totals = dict(zip(self.manifest.labels, scores.tolist(), strict=True))
-        for lesson, share in zip(lessons, shares[1:].tolist(), strict=True):
+        for lesson, share in zip(lessons, taught.tolist(), strict=True):
             totals[lesson.label] = totals.get(lesson.label, 0) + share
         best = max(totals, key=totals.__getitem__)
         return best if totals[best] > 0.5 else None

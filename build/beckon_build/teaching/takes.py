@@ -128,7 +128,7 @@ class Recorder:
 
     def _shapes(self, picture: Picture, track: Track) -> Floats:
         tasks = (self.eyes.looker.describe(picture, [track.box], flip) for flip in (False, True))
-        shapes = self.reference.to_shapes(np.concatenate([self.eyes.run(own) for own in tasks]))
+        shapes = self.reference.to_shapes(np.concatenate([self.eyes.run(own)[1] for own in tasks]))
         return shapes.astype(np.float16)
 
     def _note(self, picture: Picture, track: Track, scores: Floats) -> None:

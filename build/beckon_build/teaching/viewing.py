@@ -105,7 +105,7 @@ def at_sizes(photo: Pixels) -> list[Picture]:
 
 
 def _stills(eyes: Eyes, reference: Reference, pictures: list[Picture]) -> list[Still]:
-    """Three networks vote, at each size, since each has blind spots in a pose that is new to it."""
+    """Four networks vote, at each size, since each has blind spots in a pose that is new to it."""
     seen = [
         (picture, sighting, sighting.box.scaled(1 / min(picture.width, picture.height)))
         for picture in pictures
@@ -116,11 +116,12 @@ def _stills(eyes: Eyes, reference: Reference, pictures: list[Picture]) -> list[S
     for picture, sighting, box in seen:
         promise = sighting.backing * eyes.as_raised_hand(picture, sighting.box)
         promise *= math.sqrt(sum(box.iou(other) for _, _, other in seen))
+        [clutter], [described] = eyes.run(eyes.looker.describe(picture, [sighting.box]))
+        is_hand, shape = sighting.is_hand and clutter < 0.5, reference.to_shapes(described)
         if box.size > _LARGE:
-            promise *= 0.5 if sighting.is_hand else 0.05
-        elif not sighting.is_hand:
+            promise *= 0.5 if is_hand else 0.05
+        elif not is_hand:
             promise *= 0.5
-        [shape] = reference.to_shapes(eyes.run(eyes.looker.describe(picture, [sighting.box])))
         portrait = portrait_of(picture, sighting.box)
         stills.append(Still(portrait, promise, shape / np.linalg.norm(shape)))
     return stills
