@@ -68,5 +68,5 @@ def weights_in(path: Path) -> dict[str, Tensor]:
     for node in graph.node:
         if node.op_type in ("Cast", "Mul", "Identity") and known.keys() >= set(node.input):
             inputs = {name: known[name] for name in node.input}
-            known.update(zip(node.output, ReferenceEvaluator(node).run(None, inputs), strict=True))
+            known[node.output[0]] = np.asarray(*ReferenceEvaluator(node).run(None, inputs))
     return {name: torch.tensor(array) for name, array in known.items()}
