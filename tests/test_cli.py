@@ -13,8 +13,10 @@ import psutil
 import pytest
 
 import clips
-from beckon import Client
+from beckon import Client, InputError
 from beckon.demo.clips import SCRIPT
+from beckon.pump import save_paths
+from beckon.sources import name_sources
 from serving import BECKON, beckon, eventually, printed_events
 
 
@@ -156,3 +158,19 @@ def test_bench_accounts_for_every_process_and_counts_the_events(server, clip):
     assert report["cpu_ms"]["Beckon"] == [pytest.approx(sum(parts.values()))]
     assert set(report["times_decoding"]) == {"Beckon", "decoding alone"}
     assert report["events_by_camera"] == [3, 3]
+
+
+def test_a_folder_to_save_in_may_have_a_dot_but_an_unknown_kind_of_video_is_refused(clip, tmp_path):
+    sources = name_sources([clip])
+    assert save_paths(sources, tmp_path / "v1.2") == [tmp_path / "v1.2/plain.mp4"]
+    with pytest.raises(InputError, match="save to a folder"):
+        save_paths(sources, tmp_path / "seen.avi")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"), [(["--gpu=0"], "needs --papers"), (["--papers", "--gpu=99"], "no GPU 99")]
+)
+def test_a_benchmark_on_a_gpu_never_falls_back_to_the_cpu(clip, options, cause):
+    done = beckon("bench", clip, *options)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert cause in done.stderr

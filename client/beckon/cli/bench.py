@@ -54,6 +54,9 @@ def bench(
         bool,
         typer.Option("--papers", help="Time ResNet-10 and ResNeXt-101 beside PyTorch instead."),
     ] = False,
+    gpu: Annotated[
+        int | None, typer.Option(min=0, help="With --papers, run the networks on this GPU.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every round as JSON.")] = False,
 ) -> None:
     """Measure CPU a frame over all processes, for live cameras, beside decoding alone and peers."""
@@ -61,8 +64,10 @@ def bench(
     from beckon_loadtest.bench import Peers, measure
 
     if papers:
-        _race(clips or [], rounds, as_json)
+        _race(clips or [], rounds, gpu, as_json)
         return
+    if gpu is not None:
+        raise InputError("--gpu needs --papers")
     clips = clips or ([data / name for name in _STANDARD_CLIPS] if data else [])
     if not clips:
         raise InputError("name a clip to measure, or a data folder with --data")
@@ -102,14 +107,14 @@ def _print_rows(rows: Iterable["Row"], as_json: bool) -> None:
         print(text, flush=True)
 
 
-def _race(clips: list[Path], rounds: int, as_json: bool) -> None:
+def _race(clips: list[Path], rounds: int, gpu: int | None, as_json: bool) -> None:
     options.require_training("--papers")
     from beckon_build.papers.race import race
 
     if not clips:
         raise InputError("name a clip of a few seconds, in colour or of depth")
     for clip in clips:
-        result = race(clip, rounds)
+        result = race(clip, rounds, gpu)
         if as_json:
             print(json.dumps({"clip": clip.name, **vars(result)}))
             continue
