@@ -55,6 +55,17 @@ def test_weighting_overrules_a_misleading_start():
     assert firing.label == 1
 
 
+def test_a_withheld_label_keeps_its_evidence_and_fires_only_once_it_is_let_go():
+    held, dropped, other = (Activation(papers(0.4)) for _ in range(3))
+    held.withheld = dropped.withheld = other.withheld = {1}
+    for j in range(20):
+        assert held.update(j / 30, 1 / 30, B) is dropped.update(j / 30, 1 / 30, B) is None
+    assert dropped.end() is None
+    held.withheld = ()
+    assert held.update(20 / 30, 1 / 30, B).start_s == 0
+    assert any(other.update(j / 30, 1 / 30, A) for j in range(20))
+
+
 def test_a_blip_fires_nothing():
     assert firings(papers(0.6, late=0.25), [A] * 3) == []
 

@@ -15,12 +15,13 @@ from beckon_backend.routing import hands_in
 from beckon_backend.runtime import load_networks
 from beckon_build.bending import bent, warped
 from beckon_build.compose import View
-from beckon_build.dataset import Crop, Dataset, Hand, Scene
+from beckon_build.dataset import Crop, Dataset, Hand, Scene, scene_pixels
 from beckon_build.joint_marking import mark_joints
 from beckon_build.labels import FIRING, classes_of
 from beckon_build.mannequin import draw_hand
 from beckon_build.shapes import Shapes, label_once_bent
 from beckon_build.skeleton import JOINTS, PARENTS, TIPS, Likenesses, any_pose, moved
+from beckon_build.strange import strange_scene
 from beckon_build.window_examples import DescriberExamples
 
 SKIN = np.array([120.0, 140, 190])
@@ -91,6 +92,21 @@ def test_joints_go_wherever_their_hand_is_put(dataset):
     marked = [own for seed in range(60) if (own := windows.draw(Random(seed))).joints is not None]
     assert len(marked) > 35
     assert np.mean([share_on_skin(own.canvas, own.joints) for own in marked]) > 0.95
+
+
+def test_a_strange_scene_marks_every_hand_so_that_none_is_taken_for_clutter(dataset, monkeypatch):
+    for name in ("_miscoloured", "scribble", "caption"):
+        monkeypatch.setattr(f"beckon_build.strange.{name}", lambda _, picture: picture)
+    on_skin, unmarked = 0, 0
+    for seed in range(20):
+        scene = strange_scene(Random(seed), dataset)
+        skin = scene_pixels(scene)[0][..., 2] > 60
+        on_skin += skin.sum()
+        for hand in scene.hands:
+            x0, y0, x1, y1 = (max(round(side), 0) for side in hand.box.square(1.3))
+            skin[y0:y1, x0:x1] = False
+        unmarked += skin.sum()
+    assert unmarked < 0.25 * on_skin  # the forearms
 
 
 def test_a_bent_hands_fingertips_are_where_its_joints_say_and_it_loses_its_name():

@@ -175,10 +175,14 @@ def test_a_change_of_pose_fires_and_the_pose_that_it_leaves_does_not(taught, sha
 
 
 def test_earlier_lessons_and_built_in_gestures_survive_more_teaching(taught, tmp_path):
-    steps = (REST, 0.3), ("three", 1), ("peace", 1), (REST, 0.6), ("swipe_left", 1.1), (REST, 2)
+    steps = (REST, 0.3), ("three", 1.3), ("peace", 1), (REST, 0.6), ("swipe_left", 1.1), (REST, 2)
     assert events(taught, film(*steps)) == [POSE, "peace", "swipe_left"]
     save(tmp_path / "new.png", photo("three", 3))
     assert likeliest(taught.classify(tmp_path / "new.png")) == POSE
+
+
+def test_a_taught_pose_that_a_hand_only_passes_through_does_not_fire(taught):
+    assert events(taught, film((REST, 0.3), ("three", 0.6), ("peace", 1))) == ["peace"]
 
 
 def test_none_cures_its_false_trigger(first, local, taught):

@@ -107,7 +107,7 @@ class Windows:
         self._upright = [crop for crop in dataset.crops if crop.label in UPRIGHT_ONLY]
 
     def draw(self, rng: Random) -> Drawn:
-        kinds = (self._transplant, self._real, self._fallen, self._mistake, self._clutter)
+        kinds = (self._transplant, self._real, self._fallen, self.mistaken, self._clutter)
         shares = (52, 20, 2, 18, 8) if self.mistakes else (56, 22, 3, 0, 19)
         return rng.choices(kinds, shares)[0](rng)
 
@@ -131,6 +131,12 @@ class Windows:
         host = self._host(rng, label, centre, size, random_tilt(rng))
         canvas, box, joints = draw_hand(rng, host, joints, centre, size, skin)
         return Drawn(canvas, label, box, joints=joints)
+
+    def mistaken(self, rng: Random, mistake: Mistake | None = None) -> Drawn:
+        scene, box = mistake or rng.choice(self.mistakes)
+        # Footage has idle hands that nobody has marked. Photos have very few.
+        may_be_a_hand = not scene.hands or any(box.overlaps(own.box, 0.2) for own in scene.hands)
+        return self._look_near(rng, scene, box, NOT_POSING if may_be_a_hand else BACKGROUND)
 
     def _transplant(self, rng: Random) -> Drawn:
         return self.hosted(rng, rng.choice(self.sampler.dataset.crops))
@@ -169,12 +175,6 @@ class Windows:
     def _joints(self, hand: Marked, view: View) -> Floats | None:
         joints = self.sampler.dataset.joints.get(hand)
         return None if joints is None else moved(joints, view.matrix())
-
-    def _mistake(self, rng: Random) -> Drawn:
-        scene, box = rng.choice(self.mistakes)
-        # Footage has idle hands that nobody has marked. Photos have very few.
-        may_be_a_hand = not scene.hands or any(box.overlaps(own.box, 0.2) for own in scene.hands)
-        return self._look_near(rng, scene, box, NOT_POSING if may_be_a_hand else BACKGROUND)
 
     def _clutter(self, rng: Random) -> Drawn:
         chance = rng.random()

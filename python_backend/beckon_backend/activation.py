@@ -1,6 +1,7 @@
 """Single-time activation: one event for one gesture, as early as it is sure."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -64,10 +65,14 @@ class Activation:
 
     Unlike its authors' code, this reports a gesture again when it is made again. Unlike the paper,
     it also begins a new gesture when the class changes for good, with no pause between.
+
+    Attributes:
+        withheld: Labels that gather evidence as others do, but may not fire just now.
     """
 
     def __init__(self, settings: ActivationSettings) -> None:
         self._settings = settings
+        self.withheld: Collection[int] = ()
         self._episode: _Episode | None = None
         self._rival: _Episode | None = None
 
@@ -105,7 +110,8 @@ class Activation:
                 episode, self._episode, self._rival = rival, rival, None
         if episode.fired is not None:
             return None
-        if settings.early < 1 and episode.lead >= settings.early:
+        is_free = episode.leader not in self.withheld
+        if is_free and settings.early < 1 and episode.lead >= settings.early:
             return episode.firing(early=True)
         if settings.undecided_s is not None and episode.elapsed_s >= settings.undecided_s:
             self.reset()
@@ -115,7 +121,7 @@ class Activation:
         """The gesture is over: fire late if it has not fired and was likely enough."""
         episode = self._episode
         self.reset()
-        if episode is None or episode.fired is not None:
+        if episode is None or episode.fired is not None or episode.leader in self.withheld:
             return None
         is_likely = episode.weighted.max() / episode.elapsed_s >= self._settings.late
         return episode.firing(early=False) if is_likely else None

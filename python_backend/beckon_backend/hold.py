@@ -20,6 +20,8 @@ _AIM_SHARE = 0.8
 _SURELY_A_HAND, _DISTRUST, _LEAST_ODDS = 0.46, 3, 0.1
 _WELL_BACKED = 0.55
 _NEVER_CAME_ODDS = 0.12
+_NEW_POSE_KEPT_S = 0.7
+"""An idle hand passes through many shapes, so a newly taught one must be kept for longer."""
 
 
 class Hold:
@@ -58,12 +60,6 @@ class Hold:
     def evidence(self) -> float:
         """How far the classifier and the locator together believe in it."""
         return self.sighting.activity * self.backing
-
-    @property
-    def is_flickering(self) -> bool:
-        """Whether a look has named a taught pose in the midst of a built-in one."""
-        leader, named = self.activation.leader, int(self.sighting.scores.argmax())
-        return named in self._new_poses and leader is not None and leader not in self._new_poses
 
     def owns(self, hand: Candidate) -> bool:
         """Whether that is the hand being followed, or a mere part of it."""
@@ -122,6 +118,8 @@ class Hold:
             self._active_s = time_s
         if self.box.distance(self._rest) > _AT_REST_HANDS * self.box.size:
             self._rest, self.still_since_s, self.has_arrived = self.box, time_s, True
+        is_kept = time_s - self.still_since_s > _NEW_POSE_KEPT_S
+        self.activation.withheld = () if is_kept else self._new_poses
         sighting = self.sighting if self.activation.has_fired else self.sighting.weighed(odds)
         if not self.gate.update(time_s, sighting.activity):
             return self.activation.end()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -45,6 +46,21 @@ class Sighting:
         return Sighting(self.box, scores, activity, self.is_hand, self.backing)
 
 
+class Reading(NamedTuple):
+    """For each window, the describer's `classes` and `placements`, and then the classifier's."""
+
+    classes: Floats
+    placements: Floats
+    descriptions: Floats
+
+
+def read(windows: Pixels) -> Task[Reading]:
+    classified = yield Call(CLASSIFIER, windows)
+    *described, descriptions = yield Call(DESCRIBER, windows)
+    classes, placements = (np.stack(pair, 1) for pair in zip(described, classified, strict=True))
+    return Reading(classes, placements, descriptions)
+
+
 class Looker:
     def __init__(self, manifest: StreamingManifest, sensitivity: float) -> None:
         self._geometry = manifest.geometry
@@ -77,19 +93,11 @@ class Looker:
         if not places:
             return []
         squares, batch = self._windows(picture, [place.box for place in places], flip)
-        classes, placements = yield Call(CLASSIFIER, batch)
-        scores, are_hands = classes @ self._to_labels, classes[:, self._background] < 0.5
         if self._learnt.to_shapes:
-            its_classes, its_placements, descriptions = yield Call(DESCRIBER, batch)
-            shares = self._learnt.judge_poses(
-                np.stack([its_classes, classes], axis=1), descriptions
-            )
-            built_in, taught = contest(scores, shares)
-            scores = built_in + taught @ self._taught_to_labels[flip]
-            are_hands |= shares[:, 1:].sum(axis=1) > 0.5
-            # The classifier frames well only the poses that it knows.
-            known = built_in.sum(axis=1, keepdims=True)
-            placements = known * placements + (1 - known) * its_placements
+            scores, are_hands, placements = self._as_taught((yield from read(batch)), flip)
+        else:
+            classes, placements = yield Call(CLASSIFIER, batch)
+            scores, are_hands = classes @ self._to_labels, classes[:, self._background] < 0.5
         boxes = map(box_in_window, squares, placements * (-1, 1, 1, 1) if flip else placements)
         judged = zip(places, boxes, scores, are_hands.tolist(), strict=True)
         return [self._sighting(picture, *own) for own in judged]
@@ -100,6 +108,17 @@ class Looker:
         """For each, the probability that it is clutter, and its description."""
         classes, _, descriptions = yield Call(DESCRIBER, self._windows(picture, boxes, flip)[1])
         return classes[:, self._background], descriptions
+
+    def _as_taught(self, reading: Reading, flip: bool) -> tuple[Floats, Floats, Floats]:
+        """Each window's scores, whether it holds a hand, and where."""
+        classes, placements, descriptions = reading
+        shares = self._learnt.judge_poses(classes, descriptions)
+        built_in, taught = contest(classes[:, 1] @ self._to_labels, shares)
+        are_hands = (classes[:, 1, self._background] < 0.5) | (shares[:, 1:].sum(axis=1) > 0.5)
+        # The classifier frames well only the poses that it knows.
+        known = built_in.sum(axis=1, keepdims=True) if self._learnt.poses else 1
+        placed = known * placements[:, 1] + (1 - known) * placements[:, 0]
+        return built_in + taught @ self._taught_to_labels[flip], are_hands, placed
 
     def _windows(
         self, picture: Picture, boxes: Sequence[Box], flip: bool

@@ -14,7 +14,7 @@ from beckon_backend.picture import Floats
 from beckon_backend.recent import path_of, summarise
 
 _YIELDING = 6
-_SUREST = 0.97
+_SUREST = 0.995
 """Of a taught pose. Certainty would outweigh every doubt of the locator's and the follower's."""
 _VETO_EDGE = 0.1
 """A veto fades out over this share of its reach."""
@@ -45,12 +45,12 @@ def softmax(logits: Floats) -> Floats:
 
 
 def opinions(classes: Floats) -> Floats:
-    """The describer's scores; then its and the classifier's, near 0 unless all but certain.
+    """Each network's scores, and a power of them that is near 0 unless it is all but certain.
 
     `classes` is `(..., 2, classes)`: the describer's scores, and the classifier's.
     """
     described, classified = np.moveaxis(classes, -2, 0)
-    return np.concatenate([described, described**8, classified**8], axis=-1)
+    return np.concatenate([described, described**8, classified, classified**8], axis=-1)
 
 
 def contest(built_in: Floats, shares: Floats) -> tuple[Floats, Floats]:

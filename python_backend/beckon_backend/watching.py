@@ -38,9 +38,7 @@ class Watcher:
         self._tracker = Tracker(manifest, sensitivity, allows, follows)
         self._reader = MotionReader(manifest, sensitivity)
         self._shapes = ShapeFollower(manifest, sensitivity)
-        # An idle hand passes through many shapes, so a newly taught one must be kept as long.
-        waiting = (*motion.preludes, *manifest.new_poses) if follows else ()
-        self._preludes = set(map(manifest.labels.index, waiting))
+        self._preludes = set(map(manifest.labels.index, motion.preludes if follows else ()))
         self._follows, self._search, self._settles_s = follows, manifest.search, motion.settles_s
         self.clock = Clock(manifest.search.look_hz, manifest.search.looks_per_glance)
         self.size = (0, 0)
@@ -130,7 +128,7 @@ class Watcher:
         pose = int(hold.sighting.scores.argmax())
         if track.movement.gate.is_open or track.movement.precedence.explains(pose, time_s):
             return True
-        if pose not in self._preludes or hold.is_flickering:
+        if pose not in self._preludes:
             return False
         has_moved = hold.has_arrived or track.movement.pursuit.is_stirring(time_s)
         return has_moved and time_s - hold.still_since_s < self._settles_s

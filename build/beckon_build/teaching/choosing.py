@@ -118,7 +118,7 @@ class Chooser:
             for index, aim in enumerate(aims)
             for mirror in (False, True)
         ]
-        scores, described = self._eyes.describe(windows)
+        scores, _, described = self._eyes.read(windows)
         shapes = self._reference.to_shapes(described).reshape(_VIEWS, 2, -1)
         facts, shown = Facts(name=viewed.name, digest=viewed.digest), portraits[len(portraits) // 2]
         return Example(facts, shapes, scores.mean(axis=0), portraits=(shown,))

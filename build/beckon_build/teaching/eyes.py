@@ -2,16 +2,15 @@
 
 import math
 from random import Random
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from beckon_backend.driver import MAX_BATCH, Networks, Result, Task, drive, in_parts
+from beckon_backend.driver import Networks, Result, Task, drive
 from beckon_backend.geometry import Box
-from beckon_backend.looking import Looker, Sighting
-from beckon_backend.manifest import CLASSIFIER, DESCRIBER, FOLLOWER, StreamingManifest
-from beckon_backend.picture import Floats, Picture, Pixels, halve, snapped
+from beckon_backend.looking import Looker, Reading, Sighting, read
+from beckon_backend.manifest import FOLLOWER, StreamingManifest
+from beckon_backend.picture import Picture, Pixels, halve, snapped
 from beckon_backend.pursuit import is_hanging
 from beckon_backend.routing import Candidate, hands_in
 from beckon_backend.search import search
@@ -22,13 +21,6 @@ PORTRAIT_PX, PORTRAIT_IN_HANDS = 128, 2.4
 USUAL_SENSITIVITY = 0.5
 _MOST_CANDIDATES = 12
 _UNSEEN, _HANGING_ODDS = 0.12, 0.5
-
-
-class Description(NamedTuple):
-    """Of some windows. `classes` has, for each, the describer's scores and the classifier's."""
-
-    classes: Floats
-    descriptions: Floats
 
 
 def portrait_of(picture: Picture, box: Box) -> Pixels:
@@ -70,12 +62,8 @@ class Eyes:
         ]
         return max([*scores, _UNSEEN])
 
-    def describe(self, windows: list[Pixels]) -> Description:
-        (its_classes, _, described), (classes, _) = (
-            in_parts(self.networks, name, np.array(windows), MAX_BATCH)
-            for name in (DESCRIBER, CLASSIFIER)
-        )
-        return Description(np.stack([its_classes, classes], axis=1), described)
+    def read(self, windows: list[Pixels]) -> Reading:
+        return self.run(read(np.array(windows)))
 
     def retake(self, rng: Random, portrait: Pixels, mirror: bool, aim: float) -> Pixels:
         """A look's window, were the hand further off, tilted and in other light.

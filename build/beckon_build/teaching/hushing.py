@@ -1,16 +1,17 @@
 """Finds what, in footage that must not fire, passes for a gesture."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from beckon.sources.video import open_video
 from beckon_backend.contract import Settings
 from beckon_backend.driver import Networks
-from beckon_backend.manifest import CLASSIFIER, DESCRIBER, StreamingManifest
-from beckon_backend.picture import Floats, Pixels
+from beckon_backend.manifest import StreamingManifest
+from beckon_backend.picture import Floats
 from beckon_backend.routing import Candidate
+from beckon_backend.taught import Learnt, contest
 from beckon_build.teaching.eyes import Eyes, portrait_of
 from beckon_build.teaching.folder import Entry
 from beckon_build.teaching.lessons import Example, Facts, Site
@@ -41,26 +42,20 @@ def listen(
 ) -> Heard:
     """Run a pack, as taught so far, over one file."""
     heard, digest = Heard(entry.name), digest_of(entry.path)
-    is_firing = manifest.to_labels(manifest.classes.values()).sum(axis=1)
+    learnt = replace(manifest.learnt, to_shapes=reference.to_shapes)
+    is_firing = manifest.to_labels(manifest.classes.values()).sum(axis=1, keepdims=True)
 
-    last: tuple[Pixels, Sequence[Floats]] | None = None
-
-    def overheard(network: str, batch: Pixels) -> Sequence[Floats]:
-        nonlocal last
-        if network == DESCRIBER and last and np.array_equal(last[0], batch):
-            return last[1]
-        outputs = networks(network, batch)
-        if network == CLASSIFIER:
-            last = batch, networks(DESCRIBER, batch)
-            (classes, _), (its_classes, _, described) = outputs, last[1]
-            shares = manifest.learnt.judge_poses(np.stack([its_classes, classes], 1), described)
-            activity = shares[:, 0] * (classes @ is_firing) + shares[:, 1:].sum(axis=1)
-            shapes = reference.to_shapes(described).astype(np.float16)
+    class Overheard(Learnt):
+        def judge_poses(self, classes: Floats, descriptions: Floats) -> Floats:
+            shares = super().judge_poses(classes, descriptions)
+            activity = np.hstack(contest(classes[:, 1] @ is_firing, shares)).sum(axis=1)
+            shapes = reference.to_shapes(descriptions).astype(np.float16)
             heard.site.shapes.extend(shapes)
             heard.site.false_shapes.extend(shapes[activity > _SUSPECT_ABOVE])
-        return outputs
+            return shares
 
-    eyes = Eyes(manifest, overheard)
+    eyes = Eyes(manifest.having(Overheard(**vars(learnt))), networks)
+    heard.site = Site()  # `having` tries it on a blank
     if (photo := photo_in(entry.path, settings)) is not None:
         seen = [(own, hand) for own in at_sizes(photo) for hand in eyes.sightings(own)]
         for picture, hand in seen:

@@ -19,7 +19,7 @@ _SCHEDULE = Schedule(width=192, steps=1500, noise=0.85, decay=0.5)
 _WEIGHT, _SITE_WEIGHT = 0.5, 0.2
 """Of one taught pose, and of a site's footage, beside the whole reference."""
 _NEW_LEANING, _LEAST_LEANING, _SURE_LEANING, _CLASSIFIED_LEANING = 4.7, 0.7, -4.0, -9.0
-_IDLE_LEANING, _CLUTTER_LEANINGS = -2.5, (-4.1, -2.0, -5.0)
+_IDLE_LEANING, _CLUTTER_LEANINGS = -2.5, (-2.0, 0.0, -6.0, 0.0)
 """Added to the logarithm of a taught pose's odds."""
 _MOST_LOST, _SELDOM = 0.02, 0.08
 _USUAL_SCORE = 0.97
@@ -71,17 +71,17 @@ class PoseCourse:
         """The describer is believed when it sees clutter or an idle hand, or is sure of a class.
 
         It is believed sooner of a built-in pose whose own hands the taught one would take. The
-        classifier is believed when it is sure of clutter, or of a pose not seen in the lesson.
+        classifier is believed when it sees clutter, or is sure of a pose not seen in the lesson.
         """
         manifest, reference, names = (
             self.manifest,
             self.reference,
             np.array([*self.manifest.classes]),
         )
-        seen, sure, classified = leanings = np.zeros((3, len(names), 1 + len(lessons)))
+        seen, sure, _, classified = leanings = np.zeros((4, len(names), 1 + len(lessons)))
         idle, clutter = names == IDLE, names == manifest.background_class
         seen[idle, 1:], sure[~idle, 1:] = _IDLE_LEANING, _SURE_LEANING
-        leanings[:, clutter, 1:] = np.reshape(_CLUTTER_LEANINGS, (3, 1, 1))
+        leanings[:, clutter, 1:] = np.reshape(_CLUTTER_LEANINGS, (4, 1, 1))
         firing = {index for index, label in enumerate(manifest.classes.values()) if label}
         shares = np.log(poses(reference.shapes) + 1e-12)
         for target, lesson in enumerate(lessons, 1):
@@ -131,7 +131,8 @@ class PoseCourse:
     def losses(self, fit: PoseFit, lessons: list[Lesson]) -> dict[tuple[str, str], float]:
         """For a built-in pose and a taught one, the share of the first that goes to the second."""
         usual = _USUAL_SCORE * np.eye(len(self.manifest.classes))[self.reference.classes]
-        winners = fit.shares(np.stack([usual, usual], axis=1), self.reference.shapes).argmax(axis=1)
+        shares = fit.shares(np.stack([usual, usual], axis=1), self.reference.shapes)
+        winners = np.hstack(contest(usual.sum(axis=1, keepdims=True), shares)).argmax(axis=1)
         owners = np.array(list(self.manifest.classes.values()))[self.reference.classes]
         return {
             (owner, label): float((winners[owners == owner] == target).mean())

@@ -14,13 +14,14 @@ from beckon_backend.picture import Floats, Picture
 from beckon_backend.runtime import load_networks
 from beckon_build.dataset import Dataset, Scene, scene_pixels
 from beckon_build.labels import CLASSES, classes_of
+from beckon_build.strange import strange_scene
 from beckon_build.teaching.eyes import Eyes
 from beckon_build.teaching.fitting import principal_axes
 from beckon_build.teaching.reference import Reference, residuals_of
 from beckon_build.windows import DESCRIBE, Mistake, Windows, for_classifier, is_clear_of_hands
 
 _FEWEST, _MOST = 32, 11_000
-_WINDOWS_PER_SEARCH = 6
+_WINDOWS_PER_SEARCH, _WINDOWS_PER_STRANGE_SCENE = 6, 8
 _AXES = 96
 
 
@@ -33,12 +34,16 @@ def write_reference(folder: Path, dataset: Dataset, count: int) -> None:
     for _ in range(count // _WINDOWS_PER_SEARCH):
         windows.mistakes += _mistakes(eyes, windows.sampler.any_scene(rng))
     drawn = [windows.draw(rng) for _ in range(count)]
-    scores, described = eyes.describe([windows.film(rng, own.canvas) for own in drawn])
+    for _ in range(count // _WINDOWS_PER_STRANGE_SCENE):
+        drawn += [
+            windows.mistaken(rng, own) for own in _mistakes(eyes, strange_scene(rng, dataset))
+        ]
+    scores, _, described = eyes.read([windows.film(rng, own.canvas) for own in drawn])
     allowed = [[name in classes_of(own.label) for name in CLASSES] for own in drawn]
     classes = np.where(allowed, scores[:, 0], -1).argmax(axis=1)
     crops = rng.choices(dataset.crops, k=count // 4)
-    (_, first), (_, second) = (
-        eyes.describe([windows.film(rng, windows.hosted(rng, crop).canvas) for crop in crops])
+    (*_, first), (*_, second) = (
+        eyes.read([windows.film(rng, windows.hosted(rng, crop).canvas) for crop in crops])
         for _ in range(2)
     )
     spreads = described.std(axis=0)
