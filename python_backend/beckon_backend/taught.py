@@ -16,6 +16,7 @@ from beckon_backend.recent import path_of, summarise
 _YIELDING = 6
 _SUREST = 0.995
 """Of a taught pose. Certainty would outweigh every doubt of the locator's and the follower's."""
+_FEW_ROWS = 32
 _VETO_EDGE = 0.1
 """A veto fades out over this share of its reach."""
 
@@ -36,6 +37,13 @@ def read_arrays(path: Path, needed: Iterable[str] = ()) -> dict[str, Floats]:
 def _check_held(path: Path, arrays: dict[str, Floats], needed: Iterable[str]) -> None:
     if missing := set(needed) - arrays.keys():
         raise InputError(f"{path}: has no array named {min(missing)}")
+
+
+def _product(rows: Floats, matrix: Floats) -> Floats:
+    """For a camera's few rows, BLAS would wake a thread on every core and leave it spinning."""
+    is_few = rows.size <= _FEW_ROWS * rows.shape[-1]
+    product: Floats = np.einsum("...i,ij->...j", rows, matrix) if is_few else rows @ matrix
+    return product
 
 
 def softmax(logits: Floats) -> Floats:
@@ -67,7 +75,7 @@ def contest(built_in: Floats, shares: Floats) -> tuple[Floats, Floats]:
 
 def squared_distances(points: Floats, others: Floats) -> Floats:
     squares = (points**2).sum(axis=1)[:, None] + (others**2).sum(axis=1)
-    distances: Floats = np.maximum(squares - 2 * points @ others.T, 0)
+    distances: Floats = np.maximum(squares - 2 * _product(points, others.T), 0)
     return distances
 
 
@@ -77,7 +85,7 @@ class Projection:
     origin: Floats
 
     def __call__(self, rows: Floats) -> Floats:
-        projected: Floats = rows @ self.axes - self.origin
+        projected: Floats = _product(rows, self.axes) - self.origin
         return projected
 
 
@@ -92,8 +100,8 @@ class Perceptron:
 
     def __call__(self, rows: Floats, leaning: Floats | float = 0) -> Floats:
         """`leaning` is added to the logits."""
-        hidden = np.maximum(rows @ self.inner + self.inner_bias, 0)
-        return softmax(hidden @ self.outer + self.outer_bias + leaning)
+        hidden = np.maximum(_product(rows, self.inner) + self.inner_bias, 0)
+        return softmax(_product(hidden, self.outer) + self.outer_bias + leaning)
 
 
 @dataclass(frozen=True, eq=False)
